@@ -1,0 +1,1 @@
+"""Clothing fit prediction (Misra, Wan and McAuley, RecSys 2018), and size advice."""

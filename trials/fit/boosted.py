@@ -1,0 +1,63 @@
+"""`boosted`: LightGBM corrects the id model, from out-of-fold history and the body."""
+
+import numpy as np
+
+from trials import trees
+from trials.contract import Model
+from trials.fit.effects import to_odds
+from trials.fit.expected_size import body_size
+from trials.fit.id_ridge import booster_features
+from trials.fit.logistic import softmax
+from trials.fit.method import FitMethod
+from trials.fit.paper import FIT, LARGE, SMALL
+from trials.fit.rows import Rows
+from trials.settings import MethodSpec
+
+_SIDES = {"small_trees": SMALL, "large_trees": LARGE}
+
+
+class Boosted(FitMethod):
+    """A step is a boosting round. The parameters are LightGBM's.
+
+    Small and large are each boosted against fit alone. The two log odds are a softmax's, from two trees
+    a round instead of three.
+    """
+
+    @classmethod
+    def check(cls, spec: MethodSpec) -> None:
+        if spec.after is None:
+            raise ValueError("`after` must name an id-ridge stage")
+        spec.require(**trees.SPACE)
+
+    def setup(self) -> None:
+        features, labels = self.parent["training.features"], self.parent["training.labels"]
+        start = to_odds(features[:, :2].T)
+        self.boosters = {}
+        for side, (name, label) in enumerate(_SIDES.items()):
+            rows = (labels == label) | (labels == FIT)
+            examples = trees.dataset(features[rows], labels[rows] == label, init_score=start[side, rows])
+            self.boosters[name] = trees.start(
+                examples, self.params, self.seed, objective="binary", extra_trees=True
+            )
+        self.rounds = 0
+
+    def train(self, steps: int) -> None:
+        for booster in self.boosters.values():
+            for _ in range(self.rounds, steps):
+                booster.update()
+        self.rounds = steps
+
+    def model(self) -> Model:
+        ridge = {name: array for name, array in self.parent.items() if not name.startswith("training.")}
+        return ridge | {name: trees.dump(booster) for name, booster in self.boosters.items()}
+
+    def predict_validation(self) -> np.ndarray:
+        return _classify(self.model(), self.parent["training.valid"])
+
+    @classmethod
+    def predict(cls, model: Model, rows: Rows) -> np.ndarray:
+        return _classify(model, booster_features(model, rows, body_size(model, rows)))
+
+
+def _classify(model: Model, features: np.ndarray) -> np.ndarray:
+    return softmax(to_odds(features[:, :2].T) + [trees.predict(model[name], features) for name in _SIDES])

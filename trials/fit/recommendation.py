@@ -1,0 +1,67 @@
+"""Size advice as a table, in the shop's own spelling."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trials.contract import Model
+from trials.fit.advice import advise
+from trials.fit.body import GROWS_WITH_SIZE
+from trials.fit.rows import UNSEEN, Rows, encode, stored_units
+from trials.fit.settings import FitSettings
+from trials.fit.transactions import read_purchases
+from trials.reading.text import Text, unpack
+
+_BATCH_ROWS = 50_000
+_BASES = (
+    "the item's sales alone",
+    "measurements",
+    "purchase history",
+    "purchase history and measurements",
+    "no advice: unknown item",
+)
+
+
+class Recommender:
+    def __init__(self, model: Model, settings: FitSettings) -> None:
+        self.model = model
+        self.settings = settings.model_copy(update={"units": stored_units(model) | settings.units})
+        self.labels = unpack(model, "size_labels")
+        distinct = Text.of(self.labels)
+        quoted = [json.dumps(label, ensure_ascii=False) for label in distinct.values.to_pylist()]
+        self.json_keys = pa.array(quoted, pa.string()).take(distinct.codes)
+
+    def recommend(self, source: Path | pd.DataFrame) -> pd.DataFrame:
+        purchases = read_purchases(source, self.settings, required=("item_id",))
+        rows = encode(self.model, purchases)
+        known = np.flatnonzero(rows.item != UNSEEN)
+        batches = range(0, max(len(known), 1), _BATCH_ROWS)
+        advice = pa.concat_tables([self._advise(rows.take(known[at : at + _BATCH_ROWS])) for at in batches])
+        advice = advice.take(pa.array(np.cumsum(rows.item != UNSEEN) - 1, mask=rows.item == UNSEEN))
+
+        measured = np.zeros(len(rows), bool)
+        for name in rows.numbers.keys() & GROWS_WITH_SIZE:
+            measured |= ~np.isnan(rows.numbers[name])
+        basis = np.where(rows.item == UNSEEN, len(_BASES) - 1, 2 * (rows.customer != UNSEEN) + measured)
+        columns = {"user_id": purchases.customer.to_arrow(), "item_id": purchases.item.to_arrow()}
+        columns |= {name: advice[name] for name in advice.column_names}
+        return pa.table(columns | {"basis": pa.array(_BASES).take(basis)}).to_pandas()
+
+    def _advise(self, rows: Rows) -> pa.Table:
+        choices, probabilities = advise(self.model, rows)
+        best = choices.best(probabilities)
+        shown = pa.array(probabilities.round(6)).cast(pa.string())
+        entries = pc.binary_join_element_wise(self.json_keys.take(choices.product), shown, ": ")
+        per_row = pa.ListArray.from_arrays(np.append(choices.start, len(entries)).astype(np.int32), entries)
+        as_json = pc.binary_join_element_wise("{", pc.binary_join(per_row, ", "), "}", "")
+        return pa.table(
+            {
+                "recommended_size": self.labels.take(choices.product[best]),
+                "probability": probabilities[best],
+                "size_probabilities": as_json.cast(pa.large_string()),
+            }
+        )

@@ -1,0 +1,107 @@
+"""A column of text, held as codes into its distinct values, so that parsers run once per value."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from trials.contract import Model
+
+BLANK = -1
+MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")  # never applied to ids or titles
+
+
+@dataclass(frozen=True)
+class Text:
+    codes: np.ndarray  # int32; BLANK indexes the last entry of any table that is built from `values`
+    values: pa.Array
+
+    @classmethod
+    def of(cls, cells: pa.Array | pa.ChunkedArray | Sequence[Any] | np.ndarray) -> Text:
+        """Cells of any type as trimmed text. A whole number reads the same from every file format."""
+        if not isinstance(cells, pa.Array | pa.ChunkedArray):
+            cells = pa.array([_cell_text(cell) for cell in cells], pa.large_string())
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.cast(cells.type.value_type)
+        if pa.types.is_null(cells.type) or pa.types.is_nested(cells.type):
+            return cls.of(cells.to_pylist())
+        encoded = pc.dictionary_encode(cells)
+        if isinstance(encoded, pa.ChunkedArray):
+            encoded = encoded.combine_chunks()
+        codes, distinct = encoded.indices.fill_null(BLANK).to_numpy(), encoded.dictionary
+        if pa.types.is_floating(distinct.type):
+            distinct = pa.array([_cell_text(v) or "" for v in distinct.to_numpy()], pa.large_string())
+            return cls(codes, distinct).rewritten(distinct)
+        distinct = distinct.cast(pa.large_string())
+        trimmed = pc.utf8_trim_whitespace(distinct)
+        if trimmed.equals(distinct) and pc.index(trimmed, "").as_py() < 0:
+            return cls(codes, distinct)
+        return cls(codes, distinct).rewritten(trimmed)
+
+    @classmethod
+    def blank(cls, rows: int) -> Text:
+        return cls(np.full(rows, BLANK, np.int32), pa.array([], pa.large_string()))
+
+    def rewritten(self, values: pa.Array) -> Text:
+        """With each distinct value replaced. Equal replacements merge, and empty ones become blank."""
+        merged = pc.dictionary_encode(pc.if_else(pc.equal(values, ""), None, values))
+        return Text(self.spread(merged.indices.fill_null(BLANK).to_numpy(), BLANK), merged.dictionary)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def take(self, rows: np.ndarray) -> Text:
+        return Text(self.codes[rows], self.values)
+
+    def counts(self) -> np.ndarray:
+        """Rows per distinct value."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def spread(self, per_value: np.ndarray, blank: float) -> np.ndarray:
+        """From one entry per distinct value to one per row."""
+        return np.append(per_value, per_value.dtype.type(blank))[self.codes]
+
+    def parse(self, parser: Callable[[str], float]) -> np.ndarray:
+        """A number per row, NaN where blank. Values that no row holds are not parsed."""
+        pairs = zip(self.values.to_pylist(), self.counts(), strict=True)
+        return self.spread(np.array([parser(v) if used else np.nan for v, used in pairs], np.float32), np.nan)
+
+    def index_in(self, known: pa.Array) -> np.ndarray:
+        """Each row's position in `known`, or BLANK."""
+        if len(self.values) < len(known):  # hash the shorter side
+            found = pc.index_in(known, self.values).fill_null(BLANK).to_numpy()
+            positions = np.full(len(self.values) + 1, BLANK, np.int32)
+            positions[found] = np.arange(len(known))
+            return self.spread(positions[:-1], BLANK)
+        return self.spread(pc.index_in(self.values, known).fill_null(BLANK).to_numpy(), BLANK)
+
+    def to_arrow(self) -> pa.Array:
+        return self.values.take(pa.array(self.codes, mask=self.codes == BLANK))
+
+
+def _cell_text(cell: Any) -> str | None:
+    if isinstance(cell, float | np.floating):
+        if np.isnan(cell):
+            return None
+        return str(int(cell)) if float(cell).is_integer() else str(cell)
+    if isinstance(cell, list | np.ndarray):
+        return "[" + " ".join(f"'{_cell_text(part)}'" for part in cell) + "]"
+    return None if cell is None else str(cell)
+
+
+def pack(name: str, values: pa.Array | Sequence[str]) -> Model:
+    """Strings as two plain arrays, to be stored in a model."""
+    strings = pa.concat_arrays([pa.array(values, pa.large_string())])  # a copy that starts at offset 0
+    _, ends, letters = strings.buffers()
+    offsets = np.frombuffer(ends, np.int64)[: len(strings) + 1]
+    return {f"{name}.ends": offsets, f"{name}.utf8": np.frombuffer(letters, np.uint8)[: offsets[-1]]}
+
+
+def unpack(model: Model, name: str) -> pa.Array:
+    ends, letters = model[f"{name}.ends"], model[f"{name}.utf8"]
+    return pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(letters))

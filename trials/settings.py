@@ -1,0 +1,95 @@
+"""Typed configuration that both halves share."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", populate_by_name=True, coerce_numbers_to_str=True)
+
+
+class ReadSettings(Settings):
+    encoding: str = Field("utf-8", description="The text encoding of CSV and JSON files.")
+    columns: dict[str, str] = Field({}, description="Our column name -> the file's.")
+
+    @field_validator("encoding")
+    @classmethod
+    def _known(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError(f"{encoding!r} is not a text encoding; try cp1252 or utf-16") from None
+        return encoding
+
+
+class Range(Settings):
+    """Searched between `low` and `high`, both included; over integers if both are integers."""
+
+    low: int | float
+    high: int | float
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low > self.high:
+            raise ValueError(f"low ({self.low}) must not be above high ({self.high})")
+        if self.log and self.low <= 0:
+            raise ValueError(f"low ({self.low}) must be above 0 on a log scale")
+        return self
+
+
+Scalar = bool | int | float | str | None
+Domain = Range | list[Scalar] | Scalar
+
+
+class MethodSpec(Settings):
+    """One stage: a class, its search space and its budget."""
+
+    class_: str = Field(alias="class", description="Import path of the `Method`.")
+    after: str | None = Field(None, description="The stage whose best trials this one builds on.")
+    keep: int = Field(3, ge=1, description="How many of this stage's best trials later stages choose from.")
+    ranked: bool = Field(True, description="Gets a leaderboard row; otherwise it only feeds later stages.")
+    always: bool = Field(False, description="Runs whatever `--methods` says.")
+    trials: int = Field(20, ge=1, description="Configurations to try.")
+    rungs: list[int] = Field([1], min_length=1, description="Steps at which a trial reports to ASHA.")
+    reduction: float = Field(3, gt=1, description="ASHA continues one trial in this many at each rung.")
+    space_name: str | None = Field(None, description="The `space` column of trials.parquet.")
+    space: dict[str, Domain] = Field({}, description="Parameter -> a range, a list of choices or a value.")
+
+    @field_validator("rungs")
+    @classmethod
+    def _rising(cls, rungs: list[int]) -> list[int]:
+        if rungs[0] < 1 or rungs != sorted(set(rungs)):
+            raise ValueError(f"must be positive and rising, not {rungs}")
+        return rungs
+
+    @field_validator("space", mode="before")
+    @classmethod
+    def _domains(cls, space: Any) -> Any:
+        if not isinstance(space, dict):
+            return space
+        for name, domain in space.items():
+            if name in ("steps", "parent", "stage"):
+                raise ValueError(f"{name!r} is reserved and cannot name a parameter")
+            if domain == []:
+                raise ValueError(f"{name} has no choices")
+        return {name: Range(**d) if isinstance(d, dict) else d for name, d in space.items()}
+
+    def extremes(self, name: str) -> list[Any]:
+        """The ends of a parameter's range, or all its choices."""
+        domain = self.space[name]
+        if isinstance(domain, Range):
+            return [domain.low, domain.high]
+        return domain if isinstance(domain, list) else [domain]
+
+    def require(self, **bounds: tuple[float, float]) -> None:
+        """Refuse a space whose parameters are not exactly these, each within its bounds."""
+        if unknown := self.space.keys() - bounds.keys():
+            raise ValueError(f"unknown parameter {min(unknown)!r}; it takes {', '.join(bounds) or 'none'}")
+        for name, (low, high) in bounds.items():
+            if name not in self.space:
+                raise ValueError(f"the parameter {name!r} is missing")
+            for value in self.extremes(name):
+                if not isinstance(value, int | float) or not low <= value <= high:
+                    raise ValueError(f"{name} is {value!r}; it must be a number from {low:,} to {high:,}")

@@ -1,0 +1,1 @@
+"""Next-product-title prediction (Suzuki et al., KDD Cup 2023)."""

@@ -1,0 +1,39 @@
+"""LightGBM, set up to be repeatable and stored as plain arrays."""
+
+from functools import lru_cache
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+SETTINGS = {"verbosity": -1, "deterministic": True, "force_col_wise": True, "feature_pre_filter": False}
+SPACE = {
+    "learning_rate": (1e-6, 1), "num_leaves": (2, 4096), "min_data_in_leaf": (1, 1e9),
+    "feature_fraction": (0.01, 1), "lambda_l2": (0, 1e9),
+}  # fmt: skip
+
+
+def start(rows: lightgbm.Dataset, params: dict[str, Any], seed: int, **settings: Any) -> lightgbm.Booster:
+    """A booster with no trees yet, from a trial's parameters."""
+    searched = {name: params[name] for name in SPACE}
+    searched["min_data_in_leaf"] = int(min(searched["min_data_in_leaf"], max(rows.construct().num_data() // 20, 1)))
+    return lightgbm.Booster(SETTINGS | searched | settings | {"seed": seed}, rows)
+
+
+def dataset(features: np.ndarray, target: np.ndarray, **options: Any) -> lightgbm.Dataset:
+    return lightgbm.Dataset(features, target, params=SETTINGS | {"max_bin": 63}, **options)
+
+
+def dump(booster: lightgbm.Booster) -> np.ndarray:
+    return np.frombuffer(booster.model_to_string().encode(), np.uint8)
+
+
+@lru_cache(maxsize=8)
+def _parse(stored: bytes) -> lightgbm.Booster:
+    return lightgbm.Booster(model_str=stored.decode())
+
+
+def predict(stored: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """Raw scores. A few rows are quicker on one thread than the others are to wake."""
+    threads = 1 if len(features) < 1000 else 0
+    return _parse(stored.tobytes()).predict(features, raw_score=True, num_threads=threads).astype(np.float32)
