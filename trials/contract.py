@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
@@ -21,8 +22,21 @@ Model = dict[str, np.ndarray]
 
 Params = dict[str, Any]
 Data = TypeVar("Data")
+Result = TypeVar("Result")
 
 DEMO = "demo"
+
+
+class Memo:
+    """Lets the trials that one process runs share what does not depend on their parameters."""
+
+    def once(self, compute: Callable[[Any], Result]) -> Result:
+        """`compute(self)`, computed the first time only."""
+        results = self.__dict__.setdefault("_results", {})
+        name = compute.__module__, compute.__qualname__
+        if name not in results:
+            results[name] = compute(self)
+        return results[name]
 
 
 class Method(ABC, Generic[Data]):
@@ -85,10 +99,12 @@ class Dataset:
 
     name: str
     rows: Any
-    fingerprint: str
+    fingerprint: str  # of all that was parsed
+    yardstick: str  # scores on the same split of data sets that share this can be compared row by row
     summary: dict[str, Any]  # what was read and left out; printed, and kept in run.json
     notes: list[str] = field(default_factory=list)
     published_as: str | None = None  # the data set's name in the paper, if it is the paper's
+    synthetic: bool = False
 
 
 @dataclass(frozen=True)
@@ -160,8 +176,8 @@ class Task(ABC):
         """Add the stages that depend on the data."""
         return methods
 
-    def warm(self, dataset: Dataset, workers: Workers) -> None:
-        """Do the parallel work that all splits share, while the workers are free."""
+    def warm(self, dataset: Dataset, seed: int, workers: Workers) -> None:
+        """Do the part of `prepare` that is worth spreading, before trials take the workers."""
 
     @abstractmethod
     def prepare(self, dataset: Dataset, split: Split) -> Prepared: ...

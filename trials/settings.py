@@ -76,6 +76,11 @@ class MethodSpec(Settings):
                 raise ValueError(f"{name} has no choices")
         return {name: Range(**d) if isinstance(d, dict) else d for name, d in space.items()}
 
+    @property
+    def searched(self) -> dict[str, Range | list[Scalar]]:
+        """The part of the space that is not fixed."""
+        return {name: domain for name, domain in self.space.items() if isinstance(domain, Range | list)}
+
     def extremes(self, name: str) -> list[Any]:
         """The ends of a parameter's range, or all its choices."""
         domain = self.space[name]

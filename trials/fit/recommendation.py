@@ -26,7 +26,7 @@ _BASES = (
 )
 
 
-class Recommender:
+class Adviser:
     def __init__(self, model: Model, settings: FitSettings) -> None:
         self.model = model
         self.settings = settings.model_copy(update={"units": stored_units(model) | settings.units})

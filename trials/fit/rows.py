@@ -10,12 +10,11 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
-from trials.contract import Model
+from trials.contract import Memo, Model
 from trials.fit.transactions import Purchases
 from trials.reading.text import BLANK, Text, pack, unpack
 
 UNSEEN = BLANK
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class FitData:
+class FitData(Memo):
     """What a trial sees. Training rows are in random order, so their start is a random sample."""
 
     train: Rows
@@ -55,7 +54,6 @@ class FitData:
     item_start: np.ndarray  # item i's products are item_start[i]:item_start[i + 1], smallest first
     product_size: np.ndarray
     key: str = field(default_factory=lambda: uuid4().hex)
-    _memo: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def items(self) -> int:
@@ -64,12 +62,6 @@ class FitData:
     @property
     def products(self) -> int:
         return len(self.product_size)
-
-    def once(self, compute: Callable[[FitData], T]) -> T:
-        """`compute(self)`, kept for later trials in this process."""
-        if compute.__qualname__ not in self._memo:
-            self._memo[compute.__qualname__] = compute(self)
-        return self._memo[compute.__qualname__]
 
 
 def product_keys(item: np.ndarray, place: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The fit task, as the harness sees it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from trials.fit.splits import assign_folds, check_classes, split_transactions
 from trials.fit.synthetic import synthetic_shop
 from trials.fit.transactions import Reading, Transactions, read_purchases, read_transactions
 from trials.reading.table import dataset_name, fingerprint, naming
+from trials.reading.text import Text
 
 MAX_VALIDATION_ROWS = 200_000  # scored at every rung; more would not change a choice
 _ADVICE_TEST_ROWS = 100_000
@@ -32,7 +34,8 @@ class FitTask(Task):
 
     def load(self, source: str, split: str) -> Dataset:
         if source == DEMO:
-            return self.describe(DEMO, read_transactions(synthetic_shop(), FitSettings(), split == "time"))
+            reading = read_transactions(synthetic_shop(), FitSettings(), split == "time")
+            return replace(self.describe(DEMO, reading), synthetic=True)
         by_name = source.casefold() in published.URLS and not Path(source).exists()
         path = published.fetch(source.casefold()) if by_name else Path(source)
         reading = read_transactions(path, self.settings, split == "time")
@@ -66,11 +69,11 @@ class FitTask(Task):
             "columns used": reading.used,
             "columns ignored": reading.ignored,
         }
-        columns = [purchases.customer, purchases.item, purchases.place, rows.label, rows.row, rows.order, rows.day]
-        columns += [*purchases.numbers.values(), *purchases.categories.values()]
-        identity = fingerprint(column for column in columns if column is not None)
+        yardstick = fingerprint([purchases.customer, purchases.item, rows.label, rows.row])
+        others = [purchases.place, rows.order, rows.day, *purchases.numbers.values(), *purchases.categories.values()]
+        identity = fingerprint([Text.of([yardstick]), *(column for column in others if column is not None)])
         paper_name = published.recognise(rows, count + sum(reading.left_out.values()))
-        return Dataset(name, rows, identity, summary, notes, paper_name)
+        return Dataset(name, rows, identity, yardstick, summary, notes, paper_name)
 
     def split(self, dataset: Dataset, kind: str, seed: int) -> Split:
         split = split_transactions(dataset.rows, kind, seed)

@@ -43,7 +43,7 @@ def naming(source: Path | pd.DataFrame) -> Iterator[None]:
         raise InputError(f"{source if isinstance(source, Path) else 'The DataFrame'}: {error}") from None
 
 
-def read_table(source: Path | pd.DataFrame, schema: Schema, encoding: str) -> Table:
+def read_table(source: Path | pd.DataFrame, schema: Schema, encoding: str, keep_empty: bool = False) -> Table:
     """Read the columns of `schema`. A file's empty rows are dropped; a DataFrame keeps every row."""
     with naming(source):
         if isinstance(source, pd.DataFrame):
@@ -51,6 +51,9 @@ def read_table(source: Path | pd.DataFrame, schema: Schema, encoding: str) -> Ta
             columns = {name: Text.of(column) for name, column in cells.items()}
         else:
             header, columns = _read_file(source, schema, encoding)
+            filled = np.logical_or.reduce([column.codes != BLANK for column in columns.values()])
+            if not (keep_empty or filled.all()):
+                columns = {name: column.take(filled) for name, column in columns.items()}
         headers = {name: str(header[at]).strip() for name, at in schema.match(header).items()}
         ignored = [name for cell in header if (name := str(cell).strip()) and name not in headers.values()]
         table = Table(columns, headers, ignored)
@@ -75,9 +78,6 @@ def _read_file(path: Path, schema: Schema, encoding: str) -> tuple[list[object],
         raise InputError(f"the gzip file is truncated or damaged ({error}).") from None
     except (OSError, pa.ArrowException, CalamineError, csv.Error) as error:
         raise InputError(f"cannot be read ({error}).") from None
-    filled = np.logical_or.reduce([column.codes != BLANK for column in columns.values()])
-    if not filled.all():
-        columns = {name: column.take(filled) for name, column in columns.items()}
     return list(header), columns
 
 

@@ -1,0 +1,1 @@
+"""How experiments are run. Knows the contract in `trials.contract`, not the mathematics."""

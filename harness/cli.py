@@ -1,0 +1,33 @@
+"""What the commands share: where text goes, and what each exit code means."""
+
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+from trials.errors import InputError
+
+
+class RunError(RuntimeError):
+    """The run could not finish, for a reason that its message gives in full."""
+
+
+def say(text: str) -> None:
+    """Progress and remarks go to stderr; stdout is for results."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def run_command(command: Callable[[], None]) -> NoReturn:
+    try:
+        command()
+    except InputError as error:
+        _fail(2, f"error: {error}", error)
+    except KeyboardInterrupt as error:
+        _fail(130, "Interrupted.", error)
+    except (RunError, OSError) as error:
+        _fail(1, f"error: {error}", error)
+    sys.exit(0)
+
+
+def _fail(code: int, message: str, error: BaseException) -> NoReturn:
+    say("\n".join([message, *getattr(error, "__notes__", [])]))
+    sys.exit(code)

@@ -1,0 +1,1 @@
+"""The only package that imports Ray. Import its modules after `cluster.connect`, which sets Ray up."""

@@ -1,0 +1,91 @@
+"""Starting embedded Ray, or joining a cluster. Ray reads its environment on import, so it is imported late."""
+
+import logging
+import os
+import secrets
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from unittest.mock import patch
+from urllib.parse import urlsplit
+
+from trials.errors import InputError
+
+_BOOTSTRAP = "ray_bootstrap_config.yaml"
+_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # on Linux too, despite its name
+_ALWAYS = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` would build a second environment
+    "RAY_SCHEDULER_EVENTS": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would count interrupted trials as finished
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_PRINT_ALL_TRIAL_ERRORS": "0",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1e9",  # the journal is the checkpoint
+    "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the searcher sets the limit
+}
+
+
+def cluster_address(given: str | None) -> str | None:
+    """None means embedded Ray. `ray up` leaves its config in the head's home folder."""
+    address = given or os.environ.get("RAY_ADDRESS") or ("auto" if (Path.home() / _BOOTSTRAP).exists() else "local")
+    return None if address == "local" else address
+
+
+@contextmanager
+def connect(address: str | None, cpus: int | None) -> Iterator[None]:
+    os.environ.update(_ALWAYS)
+    with tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as scratch:
+        try:
+            _join(address) if address else _start(cpus, Path(scratch))
+            yield
+        finally:
+            import ray
+
+            ray.shutdown()
+
+
+def cpu_count() -> int:
+    import ray
+
+    return int(ray.cluster_resources().get("CPU", 0))
+
+
+def _start(cpus: int | None, home: Path) -> None:
+    os.environ.update(_LOOPBACK_ONLY, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+    import ray
+
+    # A head asks cloud metadata addresses where it runs, unless its home folder has this file.
+    (home / _BOOTSTRAP).write_text("{}")
+    real_home = {"HARNESS_HOME": str(Path.home())}
+    with patch.dict(os.environ, real_home, HOME=str(home)):
+        ray.init("local", num_cpus=cpus, num_gpus=0, include_dashboard=False, logging_level=logging.CRITICAL, log_to_driver=False)
+
+
+def restore_home() -> None:
+    """In a worker of embedded Ray: caches belong in the user's home, not in the stand-in."""
+    if "HARNESS_HOME" in os.environ:
+        os.environ["HOME"] = os.environ["HARNESS_HOME"]
+
+
+def _join(address: str) -> None:
+    hint = "Check --address, or pass --address local to run on this machine."
+    if address != "auto":
+        try:
+            parts = urlsplit(f"//{address}")
+            if not (parts.hostname and parts.port) or parts.path:
+                raise ValueError("it must be HOST:PORT, the head's, or auto")
+            with socket.create_connection((parts.hostname, parts.port), timeout=5) as probe:  # Ray would retry for minutes
+                if probe.getpeername()[0].startswith(("127.", "::1")):
+                    os.environ.update(_LOOPBACK_ONLY)
+        except (OSError, ValueError) as error:
+            raise InputError(f"no Ray cluster answers at {address} ({error}). {hint}") from None
+    import ray
+
+    try:
+        ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False)
+    except (ConnectionError, ray.exceptions.AuthenticationError) as error:
+        raise InputError(f"the Ray cluster at {address} cannot be joined: {str(error).splitlines()[0]} {hint}") from None

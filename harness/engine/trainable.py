@@ -1,0 +1,72 @@
+"""The Tune actor. One actor runs job after job, of any search, and keeps its data and shards between them."""
+
+import traceback
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import ray
+from ray import tune
+
+from harness.engine.cluster import restore_home
+from harness.engine.workers import RayWorkers
+from harness.search.work import Order, Report, carry_out
+from trials.workers import LocalWorkers
+
+
+@dataclass
+class Envelope:
+    """Carries a value through Tune, which would otherwise copy, flatten and keep it."""
+
+    content: Any = field(repr=False)
+
+    def __deepcopy__(self, memo: object) -> "Envelope":
+        return self
+
+    def take(self) -> Any:
+        content, self.content = self.content, None
+        return content
+
+
+@dataclass(frozen=True)
+class Outcome:
+    report: Report | None
+    error: str | None
+    nodes: set[str]
+
+
+_data = lru_cache(maxsize=2)(ray.get)
+
+
+class JobRunner(tune.Trainable):
+    def setup(self, config: dict[str, Any]) -> None:
+        restore_home()
+        self.workers = RayWorkers(config["width"]) if config["width"] > 1 else LocalWorkers()
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self.order: Order = new_config["order"].take()
+        self.reports: Any = None
+        return True
+
+    def step(self) -> dict[str, Any]:
+        order, report, error = self.order, None, None
+        try:
+            if self.reports is None:
+                parent = ray.get(order.parent) if order.parent else {}
+                self.reports = carry_out(order, _data(order.data), parent, self.workers)
+            report = next(self.reports)
+        except Exception as raised:
+            if _is_loss(raised):
+                raise  # Tune then replaces this actor and its shards, and the job is tried again
+            error = traceback.format_exc(limit=-8)
+        nodes = {ray.util.get_node_ip_address(), *getattr(self.workers, "nodes", ())}
+        done = report is None or report.valid is None or report.step == order.rungs[-1]
+        return {"outcome": Envelope(Outcome(report, error, nodes)), "done": done}
+
+
+def _is_loss(error: BaseException) -> bool:
+    """Whether a process died, as opposed to a method raising in it."""
+    while isinstance(error, ray.exceptions.RayTaskError):
+        error = error.cause
+    return isinstance(error, ray.exceptions.RayError)

@@ -1,0 +1,211 @@
+"""Runs a campaign on Ray Tune.
+
+All searches of one width share a single `Tuner`, so actors start once and no core idles between
+searches. The searcher hands out the campaign's jobs, and the scheduler keeps one ASHA per search.
+"""
+
+import contextlib
+import io
+import logging
+import tempfile
+import time
+import warnings
+from dataclasses import dataclass
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import ray
+from ray import tune
+from ray.tune.schedulers import ASHAScheduler, FIFOScheduler, TrialScheduler
+
+from harness.cli import RunError
+from harness.engine.cluster import cpu_count
+from harness.engine.trainable import Envelope, JobRunner, Outcome
+from harness.search.campaign import Campaign
+from harness.search.experiment import Job
+from harness.search.search import Search, Trial
+
+_RECOUNT_SECONDS = 2
+_PATIENCE_SECONDS = 60  # for a lost node to come back, when the rest cannot hold one trial
+
+
+class Rungs:
+    """Ray's ASHA for one search. Its clock is the rung's number, so that rungs may lie at any steps."""
+
+    def __init__(self, search: Search) -> None:
+        spec = search.stage.spec
+        self._clock = {step: spec.reduction**index for index, step in enumerate(spec.rungs)}
+        self._asha = ASHAScheduler(
+            "clock", "valid", "max", max_t=self._clock[spec.rungs[-1]], reduction_factor=spec.reduction
+        )
+        for trial in search.trials:  # from the journal, when resuming
+            for step in trial.scores if trial.status != "running" else ():
+                self.continues(trial, step)
+
+    def continues(self, trial: Trial, step: int) -> bool:
+        seen_as: Any = SimpleNamespace(trial_id=trial.trial_id)
+        self._asha.on_trial_add(None, seen_as)
+        result = {"clock": self._clock[step], "valid": trial.scores[step]}
+        return self._asha.on_trial_result(None, seen_as, result) == TrialScheduler.CONTINUE
+
+
+@dataclass
+class Flight:
+    job: Job
+    order: Envelope
+    last_heard: float | None = None  # None until an actor has it
+    timed_out: bool = False
+
+
+class Dispatcher:
+    """What the searcher, the scheduler and the callback of one pass share."""
+
+    def __init__(self, campaign: Campaign, width: int, rungs: dict[Search, Rungs]) -> None:
+        self.campaign = campaign
+        self.width = width
+        self.rungs = rungs
+        self.flights: dict[str, Flight] = {}
+        self.stalled = False  # asking again is pointless until some job ends
+        self.slots = cpu_count() // width
+        self.counted = self.last_had_room = time.monotonic()
+        self.failure: BaseException | None = None
+
+    def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
+        if self.stalled or len(self.flights) >= max(self.slots, 1):
+            return None
+        job = self.campaign.next_job(self.width)
+        if job is None:
+            self.stalled = True
+            return None if self.flights else tune.search.Searcher.FINISHED
+        if job.search not in self.rungs:
+            self.rungs[job.search] = Rungs(job.search)
+        self.flights[trial_id] = flight = Flight(job, Envelope(job.order()))
+        return {"order": flight.order, "width": self.width}
+
+    def heard(self, trial_id: str, outcome: Outcome, done: bool) -> bool:
+        """Record a report. Returns whether the job goes on."""
+        flight, report = self.flights[trial_id], outcome.report
+        job, flight.last_heard = flight.job, time.monotonic()
+        job.nodes |= outcome.nodes
+        if report:
+            self.campaign.report(job, report)
+        if report is None or report.valid is None:
+            status = "diverged" if report else "failed"
+        elif done:
+            status = "completed"
+        elif self.rungs[job.search].continues(job.trial, report.step):
+            return True
+        else:
+            status = "pruned"
+        self.campaign.end(self.land(trial_id).job, status, outcome.error)
+        return False
+
+    def lost(self, trial_id: str, cause: str) -> None:
+        flight = self.land(trial_id)
+        if flight.timed_out:
+            self.campaign.end(flight.job, "failed", f"timed out: no report in {self.campaign.config.engine.timeout:g} s")
+        else:
+            self.campaign.lost(flight.job, cause)
+
+    def land(self, trial_id: str) -> Flight:
+        self.stalled = False
+        self.flights[trial_id].order.take()  # Tune keeps every config, which would pin its data
+        return self.flights.pop(trial_id)
+
+    def watch(self, trials: list[Any]) -> None:
+        self.campaign.publisher.check()
+        now = time.monotonic()
+        if now - self.counted < _RECOUNT_SECONDS:
+            return
+        self.counted, self.slots = now, cpu_count() // self.width
+        if self.slots:
+            self.last_had_room = now
+        elif now - self.last_had_room > _PATIENCE_SECONDS:
+            raise RunError(f"the cluster has shrunk to {cpu_count()} CPUs, and a trial needs {self.width}.")
+        for trial in trials:
+            flight = self.flights.get(trial.trial_id)
+            if flight and flight.last_heard and now - flight.last_heard > self.campaign.config.engine.timeout:
+                flight.timed_out = True
+                ray.kill(trial.temporary_state.ray_actor)
+
+
+class _Unsaved:
+    """Tune checkpoints its plug-ins by pickling them. The journal does that job."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        super().__init__()
+        self.dispatcher = dispatcher
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class JobSearcher(_Unsaved, tune.search.Searcher):
+    def suggest(self, trial_id: str) -> Any:
+        return self.dispatcher.suggest(trial_id)
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """The scheduler and the callback have already passed it on."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """See `_Unsaved`."""
+
+
+class SharedASHA(_Unsaved, FIFOScheduler):
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        try:
+            goes_on = self.dispatcher.heard(trial.trial_id, result["outcome"].take(), result["done"])
+        except Exception as error:  # Tune would bury it in a TuneError
+            self.dispatcher.failure, goes_on = error, False
+        return TrialScheduler.CONTINUE if goes_on else TrialScheduler.STOP
+
+    def choose_trial_to_run(self, tune_controller: Any) -> None:
+        """FIFO's choice takes a trial away from an actor that is still starting, so that it never starts."""
+
+
+class Watch(_Unsaved, tune.Callback):
+    def on_trial_start(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        self.dispatcher.flights[trial.trial_id].last_heard = time.monotonic()
+
+    def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
+        if trial.trial_id in self.dispatcher.flights:
+            self.dispatcher.lost(trial.trial_id, str(trial.get_pickled_error() or "its process died").strip()[-1500:])
+
+    def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
+        if self.dispatcher.failure:
+            raise self.dispatcher.failure
+        self.dispatcher.watch(trials)
+
+
+def run_campaign(campaign: Campaign, user_modules: list[ModuleType]) -> None:
+    for module in user_modules:  # so that no node needs the user's files
+        ray.cloudpickle.register_pickle_by_value(module)
+    for name in ("ray", "ray.tune", "ray.train", "ray.air"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    rungs: dict[Search, Rungs] = {}
+    while width := campaign.next_width():
+        _run_pass(Dispatcher(campaign, width, rungs))
+
+
+def _run_pass(dispatcher: Dispatcher) -> None:
+    width = dispatcher.width
+    # A sharded trial only waits for its shards, so it takes no CPU of its own.
+    bundles = [{"CPU": 1.0}] if width == 1 else [{}, *[{"CPU": 1.0}] * width]
+    with tempfile.TemporaryDirectory(prefix="harness-") as scratch, warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        tune.Tuner(
+            tune.with_resources(JobRunner, tune.PlacementGroupFactory(bundles)),
+            tune_config=tune.TuneConfig(
+                search_alg=JobSearcher(dispatcher),
+                scheduler=SharedASHA(dispatcher),
+                num_samples=-1,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                name=f"harness-{time.time_ns()}",
+                storage_path=scratch,
+                verbose=0,
+                callbacks=[Watch(dispatcher)],
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),  # it would need a shared disk
+            ),
+        ).fit()

@@ -1,0 +1,1 @@
+"""What to try next and what to do with the outcome, apart from where it runs."""

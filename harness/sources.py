@@ -1,0 +1,65 @@
+"""Loading a run's data sets, and saying what was read."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.cli import say
+from harness.config import Config
+from harness.results.spelling import spell
+from harness.stages import Stage, find_method
+from trials.contract import Dataset, Task
+from trials.errors import InputError
+from trials.reading.table import fingerprint
+from trials.settings import MethodSpec
+
+
+@dataclass(frozen=True)
+class Source:
+    given: str
+    dataset: Dataset
+    stages: list[Stage]
+    training_rows: int
+    test_rows: str  # a fingerprint of every seed's test rows
+
+    def record(self) -> dict[str, Any]:
+        """Its entry in run.json."""
+        dataset = self.dataset
+        is_path = not dataset.synthetic and Path(self.given).exists()
+        return {
+            "name": dataset.name,
+            "source": str(Path(self.given).resolve()) if is_path else self.given,
+            "synthetic": dataset.synthetic,
+            "published_as": dataset.published_as,
+            "fingerprint": dataset.fingerprint,
+            "splits": f"{dataset.yardstick} {self.test_rows}",
+            "summary": dataset.summary,
+            "notes": dataset.notes,
+            "stages": {stage.name: stage.spec.model_dump(by_alias=True) for stage in self.stages},
+        }
+
+
+def load_sources(config: Config, task: Task, specs: dict[str, MethodSpec], code_folder: str | None) -> list[Source]:
+    """Also makes every split, so that one that cannot be scored is refused before Ray starts."""
+    sources: list[Source] = []
+    for given in config.data:
+        dataset = task.load(given, config.split)
+        if any(source.dataset.name == dataset.name for source in sources):
+            raise InputError(f"two data sets would both be called {dataset.name!r}; rename one.")
+        say(describe(dataset))
+        tests = []
+        for seed in config.seed_list:
+            split = task.split(dataset, config.split, seed)
+            tests.append(split.test)
+        stages = [
+            Stage(name, spec, find_method(name, spec.class_, task, code_folder))
+            for name, spec in task.plan(dataset, specs).items()
+        ]
+        sources.append(Source(given, dataset, stages, len(split.train), fingerprint(tests)))
+    return sources
+
+
+def describe(dataset: Dataset) -> str:
+    kind = " (synthetic)" if dataset.synthetic else f" (the paper's {dataset.published_as})" * bool(dataset.published_as)
+    lines = [f"  {key}: {spell(value)}" for key, value in dataset.summary.items()]
+    return "\n".join([f"Read {dataset.name}{kind}", *lines, *(f"  Note: {note}" for note in dataset.notes)])

@@ -1,0 +1,66 @@
+"""What title methods see, and their base."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from trials.contract import Memo, Method, Model
+from trials.title.bleu import Answers, answer_statistics, bleu
+from trials.title.rule_table import RuleTable
+from trials.title.sessions import Sessions
+from trials.title.tokens import Titles
+
+_BATCH_SESSIONS = 20_000
+
+
+@dataclass(frozen=True)
+class Queries:
+    """Sessions to answer, and the catalogue that answers come from."""
+
+    sessions: Sessions
+    title_of: np.ndarray  # per product
+    titles: Titles
+
+    def __len__(self) -> int:
+        return len(self.sessions)
+
+    @property
+    def last_title(self) -> np.ndarray:
+        return self.title_of[self.sessions.last]
+
+    def take(self, rows: np.ndarray) -> "Queries":
+        return Queries(self.sessions.take(rows), self.title_of, self.titles)
+
+
+@dataclass(frozen=True)
+class TitleData(Memo):
+    """What a trial sees. Sessions are in random order."""
+
+    train: Queries
+    next_product: np.ndarray
+    reference: np.ndarray
+    valid: Queries
+    valid_reference: np.ndarray
+    rule_table: RuleTable  # of the validation sessions
+
+
+class TitleMethod(Method[TitleData]):
+    """Give `train`, `model` and `predict`. Scoring is done here."""
+
+    @classmethod
+    @abstractmethod
+    def predict(cls, model: Model, rows: Queries) -> Answers: ...
+
+    def score(self) -> float:
+        answers = self.answers(self.model(), self.data.valid)
+        return bleu(answer_statistics(self.data.valid.titles, answers, self.data.valid_reference).sum(axis=0))
+
+    @classmethod
+    def answers(cls, model: Model, rows: Queries) -> Answers:
+        """`predict`, in batches that bound its memory."""
+        title, kept = np.empty((2, len(rows)), np.int64)
+        for first in range(0, len(rows), _BATCH_SESSIONS):
+            batch = np.arange(first, min(first + _BATCH_SESSIONS, len(rows)))
+            title[batch], kept[batch] = cls.predict(model, rows.take(batch))
+        return Answers(title, kept)

@@ -1,0 +1,170 @@
+"""The title task, as the harness sees it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from trials.contract import DEMO, Analysis, Dataset, Evaluation, Method, Model, Prepared, Split, Task
+from trials.errors import InputError
+from trials.reading.table import dataset_name, fingerprint
+from trials.reading.text import Text
+from trials.settings import MethodSpec
+from trials.title.bleu import Answers, answer_statistics, bleu, bleu_influence
+from trials.title.method import Queries, TitleData, TitleMethod
+from trials.title.paper import AMAZON_M2, AMAZON_M2_LOCALES
+from trials.title.rule_table import RuleTable, gather_rule_table
+from trials.title.rules import Rules, per_locale
+from trials.title.sessions import Catalogue, Sessions, read_sessions
+from trials.title.settings import TitleSettings
+from trials.title.shop import Shop, find_files, read_shop
+from trials.title.synthetic import synthetic_shop
+from trials.title.tokens import Titles, prefix, scorer, tokenise_titles
+from trials.workers import LocalWorkers, Workers
+
+MAX_VALIDATION_SESSIONS = 50_000  # the rest of the tenth is trained on
+_FEWEST_SESSIONS, _FEWEST_TO_RANK = 20, 200
+_GRID = np.mgrid[1:61, 1:61, 0:6].reshape(3, -1).T
+_SAMPLES = 6
+_BASES = ("no viewed product is known", "an earlier product: the last is unknown", "the last viewed product")
+
+
+class TitleTask(Task):
+    Settings = TitleSettings
+    MethodBase = TitleMethod
+    held_out_keys = ("decision",)
+    settings: TitleSettings
+
+    def __init__(self, settings: TitleSettings) -> None:
+        super().__init__(settings)
+        try:
+            self.signature = str(scorer(settings.tokenizer).get_signature())
+        except (ImportError, RuntimeError):
+            extra = settings.tokenizer[:2]
+            raise InputError(f"the tokenizer {settings.tokenizer} needs: pip install 'sacrebleu[{extra}]'") from None
+        self._answering: tuple[Model, Titles] | None = None
+        self._titles: dict[str, Titles] = {}
+        self._rule_tables: dict[tuple[str, int], RuleTable] = {}
+
+    def load(self, source: str, split: str) -> Dataset:
+        if split != "random":
+            raise InputError(f"--split {split} is for the fit task: sessions have no dates or customers.")
+        if source == DEMO:
+            name, shop = DEMO, read_shop(*synthetic_shop(), None, TitleSettings())
+            test = None
+        else:
+            products, training, test = find_files(Path(source), self.settings)
+            name, shop = dataset_name(Path(source)), read_shop(products, training, test, self.settings)
+        catalogue, sessions = shop.catalogue, shop.sessions
+        locales = catalogue.locales.to_pylist()
+        summary = {
+            "sessions": len(sessions),
+            "products": len(catalogue.keys),
+            "locales": locales,
+            "test sessions": f"the {shop.given_test:,} that were given" if shop.given_test else "a random tenth",
+            **shop.counts,
+            "left out": shop.left_out,
+            "BLEU": self.signature,
+        }
+        identity = fingerprint(
+            [Text(shop.reference, shop.titles), catalogue.title, sessions.start, sessions.viewed, sessions.locale, shop.row]
+        )
+        is_contest = test and "task3" in test[0].name.casefold() and set(locales) <= AMAZON_M2_LOCALES
+        return Dataset(name, shop, identity, f"{identity} {self.settings.tokenizer}", summary, published_as=AMAZON_M2 if is_contest else None, synthetic=source == DEMO)
+
+    def split(self, dataset: Dataset, kind: str, seed: int) -> Split:
+        shop: Shop = dataset.rows
+        own = len(shop.sessions) - shop.given_test
+        if own < _FEWEST_SESSIONS:
+            raise InputError(f"only {own} training sessions have a next title; at least {_FEWEST_SESSIONS} are needed.")
+        order = np.random.default_rng([seed, 0]).permutation(own)
+        valid, rest = np.split(order, [min(own // 10, MAX_VALIDATION_SESSIONS)])
+        test, train = np.split(rest, [0 if shop.given_test else own // 10])
+        return Split(kind, seed, train, valid, np.append(np.sort(test), np.arange(own, len(shop.sessions))))
+
+    def plan(self, dataset: Dataset, methods: dict[str, MethodSpec]) -> dict[str, MethodSpec]:
+        return per_locale(methods, dataset.summary["locales"]) if self.settings.per_locale else methods
+
+    def warm(self, dataset: Dataset, seed: int, workers: Workers) -> None:
+        shop: Shop = dataset.rows
+        split = self.split(dataset, "random", seed)
+        if dataset.fingerprint not in self._titles:
+            self._titles[dataset.fingerprint] = tokenise_titles(shop.titles, self.settings.tokenizer, workers)
+        if (dataset.fingerprint, split.seed) not in self._rule_tables:
+            valid = self._queries(dataset, split.valid)
+            self._rule_tables[dataset.fingerprint, split.seed] = gather_rule_table(
+                valid.titles, valid.last_title, shop.reference[split.valid], valid.sessions.locale,
+                len(shop.catalogue.locales), workers,
+            )  # fmt: skip
+
+    def _queries(self, dataset: Dataset, rows: np.ndarray) -> Queries:
+        return Queries(dataset.rows.sessions.take(rows), dataset.rows.catalogue.title, self._titles[dataset.fingerprint])
+
+    def prepare(self, dataset: Dataset, split: Split) -> Prepared:
+        self.warm(dataset, split.seed, LocalWorkers())
+        shop: Shop = dataset.rows
+        data = TitleData(
+            train=self._queries(dataset, split.train),
+            next_product=shop.next_product[split.train],
+            reference=shop.reference[split.train],
+            valid=self._queries(dataset, split.valid),
+            valid_reference=shop.reference[split.valid],
+            rule_table=self._rule_tables[dataset.fingerprint, split.seed],
+        )
+        encoder = shop.catalogue.to_model() | {"fallback": shop.fallback}
+        return Prepared(dataset, split, data, encoder, self._queries(dataset, split.test))
+
+    def evaluate(self, prepared: Prepared, method: type[Method], model: Model) -> Evaluation:
+        assert issubclass(method, TitleMethod)
+        shop: Shop = prepared.dataset.rows
+        test, queries = prepared.split.test, prepared.test
+        answers, reference = method.answers(model, queries), shop.reference[test]
+        rows = answer_statistics(queries.titles, answers, reference)
+        locale = Text(queries.sessions.locale, shop.catalogue.locales).to_arrow().fill_null("unknown").to_pandas()
+        predictions = pd.DataFrame({"row": shop.row[test], "locale": locale})
+        predictions["reference"] = shop.titles.take(reference).to_pandas()
+        predictions["prediction"] = _spell(shop.titles, answers)
+        by_locale = [
+            {"locale": name, "sessions": len(own), "bleu": bleu(own.sum().to_numpy())}
+            for name, own in pd.DataFrame(rows).groupby(locale)
+        ]
+        last = queries.last_title
+        changed = (answers.title != last) | (answers.kept < queries.titles.words(last))
+        shown = np.random.default_rng(0).permutation(np.flatnonzero(changed))[:_SAMPLES]
+        samples = predictions.iloc[shown].assign(last=shop.titles.take(last[shown]).to_pylist())
+        tables = {"bleu_by_locale": pd.DataFrame(by_locale), "samples": samples}
+        metrics = {"changed": float(changed.mean())}
+        return Evaluation(bleu(rows.sum(axis=0)), metrics, predictions, bleu_influence(rows), test, tables)
+
+    def analyse(self, prepared: Prepared) -> Analysis:
+        data: TitleData = prepared.data
+        words = np.bincount(data.train.titles.words(data.train.title_of))
+        tables = {
+            "word_counts": pd.DataFrame({"words": np.arange(len(words)), "products": words}),
+            "grid": pd.DataFrame(_GRID, columns=["x", "y", "z"]).assign(bleu=data.rule_table.grid(_GRID)),
+        }
+        return Analysis(tables, too_small=len(prepared.test) < _FEWEST_TO_RANK)
+
+    def answer(self, encoder: Model, method: type[Method], model: Model, source: Path | pd.DataFrame) -> pd.DataFrame:
+        assert issubclass(method, TitleMethod)
+        catalogue = Catalogue.from_model(encoder)
+        read = read_sessions(source, self.settings, catalogue, labelled=False)
+        sessions = read.sessions.filled(encoder["fallback"])
+        if self._answering is None or self._answering[0] is not encoder:
+            self._answering = encoder, tokenise_titles(catalogue.titles, self.settings.tokenizer, LocalWorkers())
+        queries = Queries(sessions, catalogue.title, self._answering[1])
+        basis = (np.diff(read.sessions.start) > 0).astype(np.int8) + read.last_has_title
+        return pd.DataFrame(
+            {
+                "locale": read.table.columns["locale"].to_arrow().to_pandas(),
+                "next_item_prediction": _spell(catalogue.titles, method.answers(model, queries)),
+                "basis": pd.Categorical.from_codes(basis, _BASES),
+            }
+        )
+
+
+def _spell(titles: pa.Array, answers: Answers) -> pd.Series:
+    pairs = zip(titles.take(answers.title).to_pylist(), answers.kept.tolist(), strict=True)
+    return pd.Series([prefix(title, kept) for title, kept in pairs], dtype="str")

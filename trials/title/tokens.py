@@ -1,0 +1,82 @@
+"""Every prefix of every title, as sacreBLEU's tokens."""
+
+import re
+import zlib
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sacrebleu.metrics import BLEU
+
+from trials.title import ragged
+from trials.workers import Workers
+
+WORD_BUCKETS = 1 << 20
+# These treat each word alike wherever it stands, so a word is tokenised once. Others see each prefix whole.
+_WORD_BY_WORD = ("13a", "none", "char")
+_TEXTS_PER_PART = 50_000
+
+
+class Titles(NamedTuple):
+    """Word w of title t is entry word_start[t] + w. The prefix that ends there is tokens[first:end]."""
+
+    word_start: np.ndarray
+    first: np.ndarray
+    end: np.ndarray
+    tokens: np.ndarray
+    bucket: np.ndarray  # a hash of the word's spelling
+
+    def words(self, titles: np.ndarray) -> np.ndarray:
+        return self.word_start[titles + 1] - self.word_start[titles]
+
+    def length(self, entries: np.ndarray) -> np.ndarray:
+        """Tokens in the prefixes that end at these entries."""
+        return self.end[entries] - self.first[entries]
+
+
+@cache
+def scorer(tokenizer: str) -> BLEU:
+    return BLEU(tokenize=tokenizer, smooth_method="none", references=[[""]])
+
+
+def prefix(title: str, words: int) -> str:
+    """The start of the original string, up to the end of that word."""
+    found = re.match(rf"\s*(?:\S+\s+){{{words - 1}}}\S+", title)
+    assert found
+    return found[0]
+
+
+def _tokenise(texts: pa.Array, tokenizer: str) -> tuple[pa.Array, np.ndarray]:
+    tokenise, strings = scorer(tokenizer).tokenizer, texts.to_pylist()
+    tokens = pa.array([tokenise(text).split() for text in strings], pa.large_list(pa.large_string()))
+    return tokens, np.array([zlib.crc32(text.split()[-1].encode()) % WORD_BUCKETS for text in strings], np.int32)
+
+
+def tokenise_titles(titles: pa.Array, tokenizer: str, workers: Workers) -> Titles:
+    """`titles` are trimmed and not empty."""
+    split = pc.utf8_split_whitespace(titles)
+    word_start, words = split.offsets.to_numpy().astype(np.int64), pc.dictionary_encode(split.flatten())
+    del split
+    pieces, texts = words.indices.to_numpy().copy(), words.dictionary
+
+    # 13a joins a word that is hyphenated across a line break.
+    whole = pc.match_substring(titles, "\n").to_numpy(zero_copy_only=False) | (tokenizer not in _WORD_BY_WORD)
+    counts = np.diff(word_start)
+    entries = np.flatnonzero(np.repeat(whole, counts))
+    pairs = zip(titles.filter(whole).to_pylist(), counts[whole], strict=True)
+    prefixes = [prefix(title, kept) for title, count in pairs for kept in range(1, count + 1)]
+    pieces[entries] = len(texts) + np.arange(len(entries))
+    texts = pa.concat_arrays([texts, pa.array(prefixes, texts.type)])
+
+    # Copies, because a slice would take all of `texts` with it to a worker.
+    parts = [pa.concat_arrays([texts[at : at + _TEXTS_PER_PART]]) for at in range(0, len(texts), _TEXTS_PER_PART)]
+    lists, buckets = zip(*workers.map(_tokenise, parts, tokenizer), strict=True)
+    piece_tokens = pa.concat_arrays(lists)
+    numbered = pa.LargeListArray.from_arrays(piece_tokens.offsets, pc.dictionary_encode(piece_tokens.flatten()).indices)
+    tokens = numbered.take(pieces)
+    edges = tokens.offsets.to_numpy().astype(np.uint32)
+    first = np.repeat(edges[word_start[:-1]], counts)
+    first[entries] = edges[entries]
+    return Titles(word_start, first, edges[1:], tokens.flatten().to_numpy(), np.concatenate(buckets)[pieces])
