@@ -61,8 +61,7 @@ class JobRunner(tune.Trainable):
                 raise  # Tune then replaces this actor and its shards, and the job is tried again
             error = traceback.format_exc(limit=-8)
         nodes = {ray.util.get_node_ip_address(), *getattr(self.workers, "nodes", ())}
-        done = report is None or report.valid is None or report.step == order.rungs[-1]
-        return {"outcome": Envelope(Outcome(report, error, nodes)), "done": done}
+        return {"outcome": Envelope(Outcome(report, error, nodes))}
 
 
 def _is_loss(error: BaseException) -> bool:

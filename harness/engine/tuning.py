@@ -82,7 +82,7 @@ class Dispatcher:
         self.flights[trial_id] = flight = Flight(job, Envelope(job.order()))
         return {"order": flight.order, "width": self.width}
 
-    def heard(self, trial_id: str, outcome: Outcome, done: bool) -> bool:
+    def heard(self, trial_id: str, outcome: Outcome) -> bool:
         """Record a report. Returns whether the job goes on."""
         flight, report = self.flights[trial_id], outcome.report
         job, flight.last_heard = flight.job, time.monotonic()
@@ -91,7 +91,7 @@ class Dispatcher:
             self.campaign.report(job, report)
         if report is None or report.valid is None:
             status = "diverged" if report else "failed"
-        elif done:
+        elif job.rank is not None or report.step == job.search.stage.spec.rungs[-1]:
             status = "completed"
         elif self.rungs[job.search].continues(job.trial, report.step):
             return True
@@ -154,7 +154,7 @@ class JobSearcher(_Unsaved, tune.search.Searcher):
 class SharedASHA(_Unsaved, FIFOScheduler):
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         try:
-            goes_on = self.dispatcher.heard(trial.trial_id, result["outcome"].take(), result["done"])
+            goes_on = self.dispatcher.heard(trial.trial_id, result["outcome"].take())
         except Exception as error:  # Tune would bury it in a TuneError
             self.dispatcher.failure, goes_on = error, False
         return TrialScheduler.CONTINUE if goes_on else TrialScheduler.STOP
