@@ -53,7 +53,11 @@ class Predictor:
         if model == "refit" and not refit:
             raise InputError(f"{run} has no refit of {self.method}; make one with harness.tune --out {run} --refit.")
         if refit and (model == "refit" or (model is None and seed is None)):
-            version, settings, self.description = refit["folder"], refit["input"], f"{self.method}, refit on {refit['data']}"
+            version, settings, self.description = (
+                refit["folder"],
+                refit["input"],
+                f"{self.method}, refit on {refit['data']}",
+            )
         else:
             seeds = sorted(board.loc[board["method"] == self.method, "seed"].tolist())
             version, settings = seeds[0] if seed is None else seed, config["input"]
@@ -61,7 +65,7 @@ class Predictor:
                 raise InputError(f"{self.method} has no model for seed {seed}; it has {', '.join(map(str, seeds))}.")
             self.description = f"{self.method}, evaluated on seed {version}"
         self._task = make_task(config["task"], merge(settings, input or {}))
-        class_path, code_folder = record["stages"][self.method]["class"], folder.record["request"]["code_folder"]
+        class_path, code_folder = (record["stages"][self.method]["class"], folder.record["request"]["code_folder"])
         self._class = find_method(self.method, class_path, self._task, code_folder)
         self._encoder = storage.read_model(folder.model_path(record["name"], version, "encoder"))
         self._model = storage.read_model(folder.model_path(record["name"], version, self.method))
@@ -74,7 +78,9 @@ class Predictor:
 class Recommender:
     """The size advice of a fit run, from its refit if it has one."""
 
-    def __init__(self, run: str | PathLike[str], *, dataset: str | None = None, input: dict[str, Any] | None = None) -> None:
+    def __init__(
+        self, run: str | PathLike[str], *, dataset: str | None = None, input: dict[str, Any] | None = None
+    ) -> None:
         from trials.fit.recommendation import Adviser
 
         folder = RunFolder.open(Path(run))
@@ -83,7 +89,11 @@ class Recommender:
         record = folder.dataset(dataset)
         refit = record.get("refit") or {"folder": "all-rows", "input": folder.record["config"]["input"]}
         self.synthetic: bool = record["synthetic"]
-        self.description = f"size advice, refit on {refit['data']}" if "data" in refit else f"size advice, from all rows of {record['name']}"
+        self.description = (
+            f"size advice, refit on {refit['data']}"
+            if "data" in refit
+            else f"size advice, from all rows of {record['name']}"
+        )
         model = storage.read_model(folder.model_path(record["name"], refit["folder"], "size-advice"))
         self._adviser = Adviser(model, make_task("fit", merge(refit["input"], input or {})).settings)
 

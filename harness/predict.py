@@ -15,11 +15,18 @@ def main() -> None:
 
     settings = answering.input_settings(arguments)
     predictor = Predictor(
-        arguments.run, arguments.method, model=arguments.model, seed=arguments.seed, dataset=arguments.dataset, input=settings
+        arguments.run,
+        arguments.method,
+        model=arguments.model,
+        seed=arguments.seed,
+        dataset=arguments.dataset,
+        input=settings,
     )
     answers = predictor.predict(arguments.data)
     # A submission has the contest's two columns and no others.
-    written = answers.drop(columns="basis") if predictor.task_name == "title" else answers.assign(model=predictor.description)
+    written = (
+        answers.drop(columns="basis") if predictor.task_name == "title" else answers.assign(model=predictor.description)
+    )
     answering.write_answers(written, answers["basis"], predictor.description, predictor.synthetic, arguments.out)
 
 

@@ -48,7 +48,9 @@ def retrain(path: Path, method: str, seed: int = 0, dataset: str | None = None) 
     data = task.load(record["source"], config["split"])
     prepared = task.prepare(data, task.split(data, config["split"], seed))
     model = train_chain(task, prepared, rows.loc[method, "params"], record["stages"], code_folder)
-    return task.evaluate(prepared, find_method(method, record["stages"][method]["class"], task, code_folder), model).score
+    return task.evaluate(
+        prepared, find_method(method, record["stages"][method]["class"], task, code_folder), model
+    ).score
 
 
 def refit(path: Path, request: "Request") -> None:
@@ -69,7 +71,9 @@ def refit(path: Path, request: "Request") -> None:
             _refit_dataset(folder, record, source, settings, request.flags.get("methods"))
 
 
-def _refit_dataset(folder: RunFolder, record: dict[str, Any], source: str, settings: dict[str, Any], methods: list[str] | None) -> None:
+def _refit_dataset(
+    folder: RunFolder, record: dict[str, Any], source: str, settings: dict[str, Any], methods: list[str] | None
+) -> None:
     config, name = folder.record["config"], record["name"]
     task, seed = make_task(config["task"], settings), config["first_seed"]
     board = folder.table("leaderboard")
@@ -94,7 +98,14 @@ def _refit_dataset(folder: RunFolder, record: dict[str, Any], source: str, setti
         for companion, model in (task.companions(dataset, split) | {"encoder": every_row.encoder}).items():
             storage.write_model(folder.model_path(name, version, companion), model)
         previous = record.get("refit")
-        record["refit"] = {"folder": version, "data": dataset.name, "fingerprint": dataset.fingerprint, "input": settings, "methods": list(chosen.index), "summary": dataset.summary}
+        record["refit"] = {
+            "folder": version,
+            "data": dataset.name,
+            "fingerprint": dataset.fingerprint,
+            "input": settings,
+            "methods": list(chosen.index),
+            "summary": dataset.summary,
+        }
         folder.save_record()
     except BaseException:
         shutil.rmtree(models, ignore_errors=True)

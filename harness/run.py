@@ -28,7 +28,18 @@ from trials.errors import InputError
 
 MOST_AUTO_SHARDS = 8  # the largest count whose accuracy was checked
 ROWS_PER_AUTO_SHARD = 2_500_000  # with fewer, an averaging round costs as much as it saves
-_PACKAGES = ("fit-title-harness", "ray", "optuna", "numpy", "numba", "pandas", "pyarrow", "lightgbm", "pylmnn", "sacrebleu")
+_PACKAGES = (
+    "fit-title-harness",
+    "ray",
+    "optuna",
+    "numpy",
+    "numba",
+    "pandas",
+    "pyarrow",
+    "lightgbm",
+    "pylmnn",
+    "sacrebleu",
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +54,9 @@ class Request:
 def start(request: Request, out: Path) -> RunFolder:
     def refuse_occupied() -> None:
         if not is_vacant(out):
-            raise InputError(f"{out} already exists, and a run is never overwritten. Choose another --out, or add --resume.")
+            raise InputError(
+                f"{out} already exists, and a run is never overwritten. Choose another --out, or add --resume."
+            )
 
     config = resolve(request.file, request.flags)
     refuse_occupied()
@@ -100,7 +113,9 @@ def _differences(old: Any, new: Any, path: str = "") -> list[str]:
         return []
     if isinstance(old, dict) and isinstance(new, dict):
         keys = dict.fromkeys([*old, *new])
-        return [found for key in keys for found in _differences(old.get(key), new.get(key), f"{path}.{key}".lstrip("."))]
+        return [
+            found for key in keys for found in _differences(old.get(key), new.get(key), f"{path}.{key}".lstrip("."))
+        ]
     return [] if old == new else [f"{path} was {old}, and is {new}"]
 
 
@@ -136,9 +151,13 @@ def _execute(config: Config, task: Task, sources: list[Source], folder: RunFolde
                 if any(stage.method.shardable for stage in source.stages):
                     wanted = auto_shards(source.training_rows, cpus) if config.shards == "auto" else config.shards
                     shards = record.setdefault("shards", wanted)
-                    say(f"{source.dataset.name}: {shards} shard{'s' * (shards > 1)} per factorization (--shards {config.shards}).")
+                    say(
+                        f"{source.dataset.name}: {shards} shard{'s' * (shards > 1)} per factorization (--shards {config.shards})."
+                    )
                 _check_room(shards, cpus)
-                experiments += [Experiment(source.dataset, seed, source.stages, shards, config.sampler) for seed in config.seed_list]
+                experiments += [
+                    Experiment(source.dataset, seed, source.stages, shards, config.sampler) for seed in config.seed_list
+                ]
             folder.save_record()
             _search(config, task, experiments, folder)
         folder.finish()
@@ -146,7 +165,9 @@ def _execute(config: Config, task: Task, sources: list[Source], folder: RunFolde
         if (folder.path / "run.json").exists():
             with suppress(OSError):
                 folder.write_views()
-            error.add_note(f"To go on: {shlex.join(['python', '-m', 'harness.tune', '--out', str(folder.path), '--resume'])}")
+            error.add_note(
+                f"To go on: {shlex.join(['python', '-m', 'harness.tune', '--out', str(folder.path), '--resume'])}"
+            )
         raise
     return folder
 

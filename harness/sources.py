@@ -60,6 +60,8 @@ def load_sources(config: Config, task: Task, specs: dict[str, MethodSpec], code_
 
 
 def describe(dataset: Dataset) -> str:
-    kind = " (synthetic)" if dataset.synthetic else f" (the paper's {dataset.published_as})" * bool(dataset.published_as)
+    kind = (
+        " (synthetic)" if dataset.synthetic else f" (the paper's {dataset.published_as})" * bool(dataset.published_as)
+    )
     lines = [f"  {key}: {spell(value)}" for key, value in dataset.summary.items()]
     return "\n".join([f"Read {dataset.name}{kind}", *lines, *(f"  Note: {note}" for note in dataset.notes)])

@@ -17,14 +17,24 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m harness.tune", description=__doc__)
     add = parser.add_argument
     add("--task", choices=list(TASKS))
-    add("--data", nargs="+", metavar="NAME_OR_PATH", help="modcloth, renttherunway or a path (default: a synthetic demo)")
+    add(
+        "--data",
+        nargs="+",
+        metavar="NAME_OR_PATH",
+        help="modcloth, renttherunway or a path (default: a synthetic demo)",
+    )
     add("--methods", nargs="+", metavar="M", help="the methods to rank (default: all); the baseline always runs")
     add("--config", metavar="FILE", help="YAML that overrides the task's defaults, or `table2`; flags override it")
     add("--out", type=Path, metavar="RUN", help="the run folder (default: runs/TASK-DATE-TIME)")
     add("--seeds", type=int, metavar="N", help="repeat the whole experiment on N splits (default: 1)")
     add("--trials", type=int, metavar="N", help="trials per search (default: each method's own budget)")
     add("--split", choices=["random", "time", "customer"], help="how rows are held out (default: random)")
-    add("--shards", type=lambda text: int(text) if text.isdigit() else text, metavar="N|auto", help="actors per factorization")
+    add(
+        "--shards",
+        type=lambda text: int(text) if text.isdigit() else text,
+        metavar="N|auto",
+        help="actors per factorization",
+    )
     add("--address", help="a Ray cluster's HOST:PORT, `auto`, or `local` for embedded Ray")
     add("--cpus", type=int, metavar="N", help="logical CPUs of embedded Ray (default: all)")
     add("--resume", action="store_true", help="go on with the unfinished run in --out")
@@ -48,7 +58,9 @@ def main() -> None:
     request = run.Request(config.read_yaml(path) if path else {}, flags, path and str(path.resolve().parent))
     if arguments.resume and arguments.out is None:
         raise InputError("--resume needs --out, the run folder to go on with.")
-    out = arguments.out or Path("runs", f"{flags.get('task', request.file.get('task'))}-{time.strftime('%Y%m%d-%H%M%S')}")
+    out = arguments.out or Path(
+        "runs", f"{flags.get('task', request.file.get('task'))}-{time.strftime('%Y%m%d-%H%M%S')}"
+    )
 
     if arguments.refit and not arguments.resume and (out / "run.json").exists():
         refit(out, request)

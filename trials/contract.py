@@ -193,7 +193,5 @@ class Task(ABC):
         return {}
 
     @abstractmethod
-    def answer(
-        self, encoder: Model, method: type[Method], model: Model, source: Path | pd.DataFrame
-    ) -> pd.DataFrame:
+    def answer(self, encoder: Model, method: type[Method], model: Model, source: Path | pd.DataFrame) -> pd.DataFrame:
         """One row per input row, with a `basis` column that says what the answer rests on."""

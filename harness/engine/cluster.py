@@ -62,7 +62,14 @@ def _start(cpus: int | None, home: Path) -> None:
     (home / _BOOTSTRAP).write_text("{}")
     real_home = {"HARNESS_HOME": str(Path.home())}
     with patch.dict(os.environ, real_home, HOME=str(home)):
-        ray.init("local", num_cpus=cpus, num_gpus=0, include_dashboard=False, logging_level=logging.CRITICAL, log_to_driver=False)
+        ray.init(
+            "local",
+            num_cpus=cpus,
+            num_gpus=0,
+            include_dashboard=False,
+            logging_level=logging.CRITICAL,
+            log_to_driver=False,
+        )
 
 
 def restore_home() -> None:
@@ -78,7 +85,9 @@ def _join(address: str) -> None:
             parts = urlsplit(f"//{address}")
             if not (parts.hostname and parts.port) or parts.path:
                 raise ValueError("it must be HOST:PORT, the head's, or auto")
-            with socket.create_connection((parts.hostname, parts.port), timeout=5) as probe:  # Ray would retry for minutes
+            with socket.create_connection(
+                (parts.hostname, parts.port), timeout=5
+            ) as probe:  # Ray would retry for minutes
                 if probe.getpeername()[0].startswith(("127.", "::1")):
                     os.environ.update(_LOOPBACK_ONLY)
         except (OSError, ValueError) as error:
@@ -88,4 +97,6 @@ def _join(address: str) -> None:
     try:
         ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False)
     except (ConnectionError, ray.exceptions.AuthenticationError) as error:
-        raise InputError(f"the Ray cluster at {address} cannot be joined: {str(error).splitlines()[0]} {hint}") from None
+        raise InputError(
+            f"the Ray cluster at {address} cannot be joined: {str(error).splitlines()[0]} {hint}"
+        ) from None

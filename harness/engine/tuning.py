@@ -103,7 +103,9 @@ class Dispatcher:
     def lost(self, trial_id: str, cause: str) -> None:
         flight = self.land(trial_id)
         if flight.timed_out:
-            self.campaign.end(flight.job, "failed", f"timed out: no report in {self.campaign.config.engine.timeout:g} s")
+            self.campaign.end(
+                flight.job, "failed", f"timed out: no report in {self.campaign.config.engine.timeout:g} s"
+            )
         else:
             self.campaign.lost(flight.job, cause)
 
@@ -191,7 +193,11 @@ def _run_pass(dispatcher: Dispatcher) -> None:
     width = dispatcher.width
     # A sharded trial only waits for its shards, so it takes no CPU of its own.
     bundles = [{"CPU": 1.0}] if width == 1 else [{}, *[{"CPU": 1.0}] * width]
-    with tempfile.TemporaryDirectory(prefix="harness-") as scratch, warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+    with (
+        tempfile.TemporaryDirectory(prefix="harness-") as scratch,
+        warnings.catch_warnings(action="ignore"),
+        contextlib.redirect_stdout(io.StringIO()),
+    ):
         tune.Tuner(
             tune.with_resources(JobRunner, tune.PlacementGroupFactory(bundles)),
             tune_config=tune.TuneConfig(

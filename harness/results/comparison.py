@@ -89,7 +89,9 @@ class Comparison:
 
     @cached_property
     def _paired(self) -> pd.DataFrame:
-        return self.board.merge(self.table("influence"), on=["method", "seed"]).set_index(["method", "seed"]).sort_index()
+        return (
+            self.board.merge(self.table("influence"), on=["method", "seed"]).set_index(["method", "seed"]).sort_index()
+        )
 
     def difference(self, better: str, worse: str, comparisons: int) -> Interval | None:
         """On the seeds that both have finished."""

@@ -89,7 +89,11 @@ class RunFolder:
     def write_views(self, only: str | None = None) -> None:
         tables = views(self.events())
         if len(board := tables["leaderboard"]):
-            order = {(d["name"], name): (i, j) for i, d in enumerate(self.record["datasets"]) for j, name in enumerate(d["stages"])}
+            order = {
+                (d["name"], name): (i, j)
+                for i, d in enumerate(self.record["datasets"])
+                for j, name in enumerate(d["stages"])
+            }
             rank = [(*order[row.dataset, row.method], row.seed) for row in board.itertuples()]
             tables["leaderboard"] = board.astype({"paper": float}).iloc[sorted(range(len(rank)), key=rank.__getitem__)]
         for name, table in tables.items():

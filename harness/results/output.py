@@ -10,7 +10,11 @@ from trials.errors import InputError
 
 
 def print_and_build(
-    folders: list[RunFolder], style: str = "table", baseline: str | None = None, build: bool = True, out: Path | None = None
+    folders: list[RunFolder],
+    style: str = "table",
+    baseline: str | None = None,
+    build: bool = True,
+    out: Path | None = None,
 ) -> None:
     if out and out.suffix.lower() != ".html":
         raise InputError(f"--out {out} must name an .html file.")

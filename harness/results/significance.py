@@ -12,7 +12,6 @@ import numpy as np
 BUCKETS = 1000
 LEVEL = 0.05  # the chance of any false verdict in one family of comparisons
 _RESAMPLES = 4000
-_SEED_DRAWS = 25  # per resample: the seeds' t distribution has long tails, and costs little to draw
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,17 @@ def _resampling_weights() -> np.ndarray:
 def paired_interval(differences: np.ndarray, influence: np.ndarray, comparisons: int) -> Interval:
     """For the mean over seeds of `differences`, whose terms are `influence` (seeds, buckets).
 
-    Whatever spread between seeds the resampling does not explain is added as a t distribution. The
-    level is divided among `comparisons` (Bonferroni).
+    The variance between seeds is added to the bootstrap's, and the interval is a t interval with Welch's
+    degrees of freedom, because a few seeds say little of that variance. Sampling noise is in both, which
+    errs on the safe side. The level is divided among `comparisons` (Bonferroni).
     """
+    from scipy.special import stdtrit
+
     seeds = len(differences)
-    errors = _resampling_weights() @ influence.T.astype(np.float32)
-    error = errors.mean(axis=1, keepdims=True)
-    if seeds > 1:
-        unexplained = max(differences.var(ddof=1) - errors.var(axis=1, ddof=1).mean(), 0)
-        t = np.random.default_rng(1).standard_t(seeds - 1, (_RESAMPLES, _SEED_DRAWS))
-        error = error + np.sqrt(unexplained / seeds) * t
-    reach = float(np.quantile(np.abs(error), 1 - LEVEL / comparisons))
+    resampled = float((_resampling_weights() @ influence.mean(axis=0, dtype=np.float32)).var())
+    between_seeds = differences.var(ddof=1) / seeds if seeds > 1 else 0.0
+    variance = resampled + between_seeds
+    freedom = (seeds - 1) * (variance / between_seeds) ** 2 if between_seeds else np.inf
+    reach = float(stdtrit(min(freedom, _RESAMPLES), 1 - LEVEL / comparisons / 2) * np.sqrt(variance))
     estimate = float(differences.mean())
     return Interval(estimate, estimate - reach, estimate + reach)

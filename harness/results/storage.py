@@ -11,6 +11,8 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 import pyarrow.parquet
 
 from trials.errors import InputError
@@ -62,8 +64,6 @@ def write_table(path: Path, table: pd.DataFrame) -> None:
 
 def as_csv(table: pd.DataFrame) -> bytes:
     """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
-    import pyarrow.compute as pc
-    import pyarrow.csv
 
     def defused(column: pa.ChunkedArray) -> pa.ChunkedArray:
         if not (pa.types.is_dictionary(column.type) or column.type in (pa.string(), pa.large_string())):

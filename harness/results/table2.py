@@ -50,7 +50,9 @@ def _table(comparison: Comparison, baseline: str | None) -> Table2:
         assert baseline
         signs = {m: comparison.sign(comparison.difference(m, baseline, max(len(methods) - 1, 1))) for m in methods}
         tidy[f"versus {baseline}"] = [("", "better", "worse")[sign] for sign in signs.values()]
-        notes.append(f"▲ ▼: significantly above or below {baseline} (paired bootstrap, {1 - LEVEL:.0%} over all methods).")
+        notes.append(
+            f"▲ ▼: significantly above or below {baseline} (paired bootstrap, {1 - LEVEL:.0%} over all methods)."
+        )
 
     def score(value: float) -> str:
         return "" if pd.isna(value) else f"{value:.{paper.digits}f}"
@@ -60,7 +62,10 @@ def _table(comparison: Comparison, baseline: str | None) -> Table2:
     def improvements(column: str) -> list[str]:
         return [f"{tidy[column][a] / tidy[column][b] - 1:+.1%}" if tidy[column][b] > 0 else "" for a, b in pairs]
 
-    ours = [score(row.test) + f" ± {score(row.sd)}" * (row.seeds > 1) + _MARKS[signs[row.Index]] for row in tidy.itertuples()]
+    ours = [
+        score(row.test) + f" ± {score(row.sd)}" * (row.seeds > 1) + _MARKS[signs[row.Index]]
+        for row in tidy.itertuples()
+    ]
     rows = [["this run", *ours, *improvements("test")]]
     if tidy["paper"].notna().any():
         rows.append(["paper (reference)", *map(score, tidy["paper"]), *improvements("paper")])

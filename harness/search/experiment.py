@@ -28,7 +28,9 @@ class Job:
         parent = search.parent.handovers[trial.sampled.get("parent", 0)] if search.parent else None
         rungs = search.stage.spec.rungs if self.rank is None else [search.best_step(trial)]
         outputs = () if self.rank is None else experiment.outputs(search, self.rank)
-        return Order(search.stage.method, search.params(trial), experiment.seed, rungs, experiment.data, parent, outputs)
+        return Order(
+            search.stage.method, search.params(trial), experiment.seed, rungs, experiment.data, parent, outputs
+        )
 
 
 class Experiment:
@@ -38,7 +40,9 @@ class Experiment:
         self.searches: dict[str, Search] = {}
         for stage in stages:
             parent = self.searches[stage.spec.after] if stage.spec.after else None
-            self.searches[stage.name] = Search(f"{dataset.name}/{seed}/{stage.name}", stage, parent, shards, seed, sampler)
+            self.searches[stage.name] = Search(
+                f"{dataset.name}/{seed}/{stage.name}", stage, parent, shards, seed, sampler
+            )
         self.published: set[str] = set()
         self.analysed = False
         self.retraining: set[tuple[str, int]] = set()
@@ -88,7 +92,8 @@ class Experiment:
         return [
             search
             for search in self.pending()
-            if search.parent is None or (search.parent.searched and 0 < len(search.parent.kept) == len(search.parent.handovers))
+            if search.parent is None
+            or (search.parent.searched and 0 < len(search.parent.kept) == len(search.parent.handovers))
         ]
 
     def _ranks(self, search: Search) -> Iterator[tuple[int, Trial]]:

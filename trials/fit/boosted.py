@@ -36,9 +36,7 @@ class Boosted(FitMethod):
         for side, (name, label) in enumerate(_SIDES.items()):
             rows = (labels == label) | (labels == FIT)
             examples = trees.dataset(features[rows], labels[rows] == label, init_score=start[side, rows])
-            self.boosters[name] = trees.start(
-                examples, self.params, self.seed, objective="binary", extra_trees=True
-            )
+            self.boosters[name] = trees.start(examples, self.params, self.seed, objective="binary", extra_trees=True)
         self.rounds = 0
 
     def train(self, steps: int) -> None:

@@ -27,12 +27,7 @@ def log_odds(probabilities: np.ndarray) -> np.ndarray:
 
 
 def _newton(
-    small: np.ndarray,
-    large: np.ndarray,
-    labels: np.ndarray,
-    prior: np.ndarray,
-    penalty: np.ndarray,
-    embed: np.ndarray,
+    small: np.ndarray, large: np.ndarray, labels: np.ndarray, prior: np.ndarray, penalty: np.ndarray, embed: np.ndarray
 ) -> np.ndarray:
     """Minimise log loss + ½ Σ penalty (θ - prior)², where the two log odds are linear in θ.
 

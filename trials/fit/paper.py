@@ -9,10 +9,7 @@ _METHODS = ("1-LV-LR", "K-LV-LR", "K-LF-LR", "K-LV-ML", "K-LF-ML")
 
 # Transactions, customers, and the shares of small and large. Table 1's count of products is left out:
 # it cannot be confirmed against the published ModCloth file.
-TABLE1 = {
-    "ModCloth": (82_790, 47_958, 0.157, 0.158),
-    "RentTheRunway": (192_544, 105_571, 0.134, 0.128),
-}
+TABLE1 = {"ModCloth": (82_790, 47_958, 0.157, 0.158), "RentTheRunway": (192_544, 105_571, 0.134, 0.128)}
 
 PAPER = Paper(
     citation="Misra, Wan and McAuley, “Decomposing Fit Semantics for Product Size Recommendation in "

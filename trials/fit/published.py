@@ -32,7 +32,10 @@ def fetch(name: str) -> Path:
         with tempfile.TemporaryDirectory(dir=path.parent) as folder, urllib.request.urlopen(url, timeout=20) as reply:
             part, length = Path(folder, path.name), reply.length
             console = rich.console.Console(stderr=True)
-            with rich.progress.wrap_file(reply, length or 0, description=name, console=console) as source, part.open("wb") as target:
+            with (
+                rich.progress.wrap_file(reply, length or 0, description=name, console=console) as source,
+                part.open("wb") as target,
+            ):
                 shutil.copyfileobj(source, target)
             if length and part.stat().st_size != length:
                 raise OSError("the download was cut short")

@@ -58,12 +58,7 @@ class Steps(NamedTuple):
 
 @kernel
 def descend(
-    examples: Examples,
-    blocks: np.ndarray,
-    customers: np.ndarray,
-    shared: Shared,
-    steps: Steps,
-    multiplicative: bool,
+    examples: Examples, blocks: np.ndarray, customers: np.ndarray, shared: Shared, steps: Steps, multiplicative: bool
 ) -> None:
     """One pass over the rows from each of `blocks` to BLOCK_ROWS further on.
 

@@ -129,7 +129,9 @@ class TrueSize(FitMethod):
 
         h = by_threshold
         gap = self.customers[h.customer] - self.products[h.product]
-        self.weight = minimise_hinges(1 - h.sign * b[h.upper], h.sign * gap, h.start[::2].copy(), self.start_weight, 1e3 * self.spread**2)
+        self.weight = minimise_hinges(
+            1 - h.sign * b[h.upper], h.sign * gap, h.start[::2].copy(), self.start_weight, 1e3 * self.spread**2
+        )
         self.thresholds = np.sort(minimise_hinges(1 + h.sign * self.weight * gap, -h.sign, h.start, b, 1.0))
 
     def _sizes(self) -> Model:

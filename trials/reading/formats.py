@@ -51,7 +51,7 @@ def read_parquet(path: Path, schema: Schema) -> Cells:
 
 
 def read_workbook(path: Path, schema: Schema) -> Cells:
-    with CalamineWorkbook.from_path(path) as book:
+    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
         sheets = {name: rows for name in book.sheet_names if (rows := book.get_sheet_by_name(name).to_python())}
     if not sheets:
         raise InputError("the file is empty.")

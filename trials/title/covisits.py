@@ -39,7 +39,11 @@ def _link(
     views: np.ndarray, session: np.ndarray, by_product: np.ndarray, product_start: np.ndarray, capacity: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     products = len(product_start) - 1
-    start, target, weight = np.zeros(products + 1, np.int64), np.empty(capacity, np.int32), np.empty((capacity, 3), np.float32)
+    start, target, weight = (
+        np.zeros(products + 1, np.int64),
+        np.empty(capacity, np.int32),
+        np.empty((capacity, 3), np.float32),
+    )
     sums, strength = np.zeros((products, 3), np.float32), np.zeros(products, np.float32)
     touched, best = np.empty(products, np.int32), np.empty(_LINKS, np.int32)
     for product in range(products):
@@ -87,7 +91,7 @@ def _gather(
     sessions, most = len(session_start) - 1, _RECENT * (_LINKS + 1)
     start, found = np.zeros(sessions + 1, np.int64), np.empty(sessions * CANDIDATES, np.int32)
     features = np.empty((sessions * CANDIDATES, FEATURES), np.float32)
-    slot_of, product_in = np.zeros(len(popularity), np.int32), np.empty(most + 1, np.int32)  # slot 0 is "none"
+    slot_of, product_in = (np.zeros(len(popularity), np.int32), np.empty(most + 1, np.int32))  # slot 0 is "none"
     sums, strength = np.zeros((most + 1, FEATURES), np.float32), np.zeros(most + 1, np.float32)
     slots, best = np.arange(1, most + 1).astype(np.int32), np.empty(CANDIDATES, np.int32)
     for session in range(sessions):

@@ -28,7 +28,9 @@ def word_survival(data: TitleData, sessions: np.ndarray) -> np.ndarray:
     survived = options.per_word(options.matches(rows.titles, data.reference[sessions])[:, 0])
     tokens, bucket = options.per_word(rows.titles.length(options.entry)), rows.titles.bucket[options.entry]
     prior = _SURVIVAL_PRIOR * survived.sum() / max(tokens.sum(), 1)
-    share = (np.bincount(bucket, survived, WORD_BUCKETS) + prior) / (np.bincount(bucket, tokens, WORD_BUCKETS) + _SURVIVAL_PRIOR)
+    share = (np.bincount(bucket, survived, WORD_BUCKETS) + prior) / (
+        np.bincount(bucket, tokens, WORD_BUCKETS) + _SURVIVAL_PRIOR
+    )
     return share.astype(np.float16)
 
 

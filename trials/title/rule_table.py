@@ -38,7 +38,9 @@ class RuleTable:
     def grid(self, rules: np.ndarray) -> list[float]:
         """The score of each of many rules, for all locales together."""
         pooled = self.sums[-1].sum(axis=0)
-        return [bleu(pooled[kept].sum(axis=0)) for kept in self.cell_start + words_kept(self.lengths, rules[:, None]) - 1]
+        return [
+            bleu(pooled[kept].sum(axis=0)) for kept in self.cell_start + words_kept(self.lengths, rules[:, None]) - 1
+        ]
 
 
 def _gather(part: np.ndarray, titles: Titles, cells: int) -> np.ndarray:

@@ -45,7 +45,9 @@ class Catalogue:
 
     @classmethod
     def from_model(cls, model: Model) -> Catalogue:
-        return cls(unpack(model, "ids"), unpack(model, "locales"), model["keys"], model["title"], unpack(model, "titles"))
+        return cls(
+            unpack(model, "ids"), unpack(model, "locales"), model["keys"], model["title"], unpack(model, "titles")
+        )
 
 
 @dataclass(frozen=True)

@@ -62,11 +62,11 @@ def find_files(folder: Path, settings: TitleSettings) -> tuple[Path, Path, tuple
 def read_shop(products: Source, sessions: Source, test: tuple[Path, Path] | None, settings: TitleSettings) -> Shop:
     catalogue = read_catalogue(products, settings)
     read = read_sessions(sessions, settings, catalogue, labelled=True)
-    every, titles, following, last_has_title = read.sessions, catalogue.titles, read.next_product, read.last_has_title
+    every, titles, following, last_has_title = (read.sessions, catalogue.titles, read.next_product, read.last_has_title)
     reference, row = np.append(catalogue.title, BLANK)[following], np.arange(len(every))
     fallback = _most_viewed(catalogue, every)
     if test:
-        given, labels = read_sessions(test[0], settings, catalogue, labelled=False), read_labels(test[1], settings)
+        given, labels = (read_sessions(test[0], settings, catalogue, labelled=False), read_labels(test[1], settings))
         if len(labels) != len(given.sessions):
             raise InputError(
                 f"{test[1]} has {len(labels):,} rows and {test[0].name} has {len(given.sessions):,}; "

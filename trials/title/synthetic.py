@@ -30,12 +30,20 @@ def synthetic_shop(sessions: int = 6_000, products: int = 1_500, seed: int = 0) 
     family = np.arange(families * _FAMILY) // _FAMILY
     locale = family % len(_SYLLABLES)
     vocabulary = pa.array(
-        a + b + c + d for text in _SYLLABLES.values() for s in [text.split()] for a in s for b in s for c in s for d in s
+        a + b + c + d
+        for text in _SYLLABLES.values()
+        for s in [text.split()]
+        for a in s
+        for b in s
+        for c in s
+        for d in s
     )
     head_start = ragged.starts(random.integers(8, 24, families))
     heads = random.integers(200, _WORDS_PER_LOCALE, head_start[-1])
     head_length = np.diff(head_start)[family]
-    start = ragged.starts(head_length + 1 + (np.arange(len(family)) % _FAMILY < 2) * random.integers(6, 20, len(family)))
+    start = ragged.starts(
+        head_length + 1 + (np.arange(len(family)) % _FAMILY < 2) * random.integers(6, 20, len(family))
+    )
     owner = ragged.owners(start)
     words = random.integers(200, size=start[-1])
     words[np.arange(start[-1]) - start[owner] < head_length[owner]] = heads[ragged.select(head_start, family)[1]]
@@ -47,7 +55,7 @@ def synthetic_shop(sessions: int = 6_000, products: int = 1_500, seed: int = 0) 
     browsing = (families * random.random(sessions) ** 2).astype(np.int64)
     viewed = browsing[ragged.owners(start)] * _FAMILY + random.integers(_FAMILY, size=start[-1])
     wanders = random.random(sessions) < 0.35  # to a related product of the same locale
-    following = (browsing + wanders * len(_SYLLABLES) * random.integers(1, 4, sessions))
+    following = browsing + wanders * len(_SYLLABLES) * random.integers(1, 4, sessions)
     following = np.where(following < families, following, browsing) * _FAMILY
     following += random.choice(_FAMILY, sessions, p=[0.05, 0.05, 0.3, 0.3, 0.3])
     lists = pd.Series(_join(ids.take(viewed), start, "' '"), dtype="str")

@@ -1,6 +1,5 @@
 """The title task, as the harness sees it."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +15,8 @@ from trials.title.bleu import Answers, answer_statistics, bleu, bleu_influence
 from trials.title.method import Queries, TitleData, TitleMethod
 from trials.title.paper import AMAZON_M2, AMAZON_M2_LOCALES
 from trials.title.rule_table import RuleTable, gather_rule_table
-from trials.title.rules import Rules, per_locale
-from trials.title.sessions import Catalogue, Sessions, read_sessions
+from trials.title.rules import per_locale
+from trials.title.sessions import Catalogue, read_sessions
 from trials.title.settings import TitleSettings
 from trials.title.shop import Shop, find_files, read_shop
 from trials.title.synthetic import synthetic_shop
@@ -69,10 +68,25 @@ class TitleTask(Task):
             "BLEU": self.signature,
         }
         identity = fingerprint(
-            [Text(shop.reference, shop.titles), catalogue.title, sessions.start, sessions.viewed, sessions.locale, shop.row]
+            [
+                Text(shop.reference, shop.titles),
+                catalogue.title,
+                sessions.start,
+                sessions.viewed,
+                sessions.locale,
+                shop.row,
+            ]
         )
         is_contest = test and "task3" in test[0].name.casefold() and set(locales) <= AMAZON_M2_LOCALES
-        return Dataset(name, shop, identity, f"{identity} {self.settings.tokenizer}", summary, published_as=AMAZON_M2 if is_contest else None, synthetic=source == DEMO)
+        return Dataset(
+            name,
+            shop,
+            identity,
+            f"{identity} {self.settings.tokenizer}",
+            summary,
+            published_as=AMAZON_M2 if is_contest else None,
+            synthetic=source == DEMO,
+        )
 
     def split(self, dataset: Dataset, kind: str, seed: int) -> Split:
         shop: Shop = dataset.rows
@@ -100,7 +114,9 @@ class TitleTask(Task):
             )  # fmt: skip
 
     def _queries(self, dataset: Dataset, rows: np.ndarray) -> Queries:
-        return Queries(dataset.rows.sessions.take(rows), dataset.rows.catalogue.title, self._titles[dataset.fingerprint])
+        return Queries(
+            dataset.rows.sessions.take(rows), dataset.rows.catalogue.title, self._titles[dataset.fingerprint]
+        )
 
     def prepare(self, dataset: Dataset, split: Split) -> Prepared:
         self.warm(dataset, split.seed, LocalWorkers())
@@ -153,7 +169,7 @@ class TitleTask(Task):
         read = read_sessions(source, self.settings, catalogue, labelled=False)
         sessions = read.sessions.filled(encoder["fallback"])
         if self._answering is None or self._answering[0] is not encoder:
-            self._answering = encoder, tokenise_titles(catalogue.titles, self.settings.tokenizer, LocalWorkers())
+            self._answering = (encoder, tokenise_titles(catalogue.titles, self.settings.tokenizer, LocalWorkers()))
         queries = Queries(sessions, catalogue.title, self._answering[1])
         basis = (np.diff(read.sessions.start) > 0).astype(np.int8) + read.last_has_title
         return pd.DataFrame(

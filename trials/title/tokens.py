@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sacrebleu.metrics import BLEU
 
-from trials.title import ragged
 from trials.workers import Workers
 
 WORD_BUCKETS = 1 << 20

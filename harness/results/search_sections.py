@@ -1,0 +1,137 @@
+"""How the searches went."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
+
+from harness.results.comparison import Comparison, Member
+from harness.results.drawing import COLOURS, Grid, Picture, Section, colour_of, legend_above, panels, plot
+from harness.results.spelling import spell
+
+_TOP_TRIALS = 5
+_EDGE = 0.02  # of a range's width
+
+
+def overview(comparison: Comparison) -> Section:
+    trials, steps, methods = comparison.table("trials"), comparison.table("steps"), comparison.methods
+    seed = trials["seed"].min()
+    figure, axes = plot("seconds since the searches began", f"best validation {comparison.paper.metric}", legend=True)
+    ended = steps.groupby("trial_id")["time"].max()
+    for method in methods:
+        own = trials[(trials["method"] == method) & (trials["seed"] == seed) & (trials["status"] == "completed")]
+        best = own.assign(time=own["trial_id"].map(ended)).sort_values("time").set_index("time")["valid"].cummax()
+        axes.plot(
+            best,
+            drawstyle="steps-post",
+            marker="o",
+            markersize=3,
+            markevery=[-1] * bool(len(best)),
+            color=colour_of(method, methods),
+            label=method,
+        )
+    legend_above(axes)
+    counts = pd.crosstab(trials["method"], trials["status"])
+    counts = counts.loc[
+        [name for member in comparison.members for name in member.labels.values() if name in counts.index]
+    ]
+    return Section(
+        "The search",
+        pictures=[Picture("best-against-time", f"The best completed trial against time, seed {seed}.", figure)],
+        grids=[
+            Grid(
+                "Trials by outcome, all seeds. ASHA stopped the pruned ones early.",
+                ["stage", *counts.columns],
+                counts.reset_index().to_numpy().tolist(),
+            )
+        ],
+    )
+
+
+def stages(member: Member) -> list[Section]:
+    trials, steps = member.table("trials"), member.table("steps")
+    found = []
+    for name, label in member.labels.items():
+        space = {
+            key: domain
+            for key, domain in member.dataset["stages"][name]["space"].items()
+            if isinstance(domain, dict | list)
+        }
+        own = trials[trials["method"] == label].dropna(subset="valid")
+        if space and len(own):
+            own = own[own["seed"] == own["seed"].min()]
+            params = pd.DataFrame([json.loads(chain)[name] for chain in own["params"]], own.index)
+            found.append(_stage(label, space, own, params, steps))
+    return found
+
+
+def _stage(
+    name: str, space: dict[str, Any], trials: pd.DataFrame, params: pd.DataFrame, steps: pd.DataFrame
+) -> Section:
+    top = trials.sort_values(["status", "valid"], ascending=[True, False]).head(_TOP_TRIALS)
+    rows = [
+        [
+            f"{trial.valid:.5f}",
+            trial.status,
+            trial.steps,
+            *(spell(value) for value in params.loc[[trial.Index], list(space)].to_dict("records")[0].values()),
+        ]
+        for trial in top.itertuples()
+    ]
+    seed, stopped = trials["seed"].iloc[0], trials["status"] == "pruned"
+    floor = trials["valid"].quantile(0.2)
+    margin = 0.08 * (trials["valid"].max() - floor) or 0.001
+    limits = floor - margin, trials["valid"].max() + margin
+
+    curves, axes = plot("steps", "validation score", legend=True)
+    by_trial = {
+        key: rows.to_numpy(float)
+        for key, rows in steps[steps["trial_id"].isin(trials["trial_id"])].groupby("trial_id")[["step", "valid"]]
+    }
+    for members, colour, marker, label in (
+        (stopped, COLOURS[0], "x", "stopped by ASHA"),
+        (~stopped, COLOURS[5], "o", "completed"),
+    ):
+        if lines := [by_trial[key] for key in trials.loc[members, "trial_id"]]:
+            axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.7, alpha=0.6))
+            axes.plot(*np.array([line[-1] for line in lines]).T, marker, markersize=4, color=colour, label=label)
+    axes.set(ylim=limits, xticks=np.unique(np.concatenate(list(by_trial.values()))[:, 0]))
+    legend_above(axes)
+
+    scatter, all_axes = panels(len(space))
+    for index, (axes, (key, domain)) in enumerate(zip(all_axes, space.items(), strict=True)):
+        places = np.array([_place(domain, value) for value in params[key]])
+        for members, colour in ((stopped, COLOURS[0]), (~stopped, COLOURS[5])):
+            axes.plot(places[members], trials.loc[members, "valid"], ".", markersize=3, color=colour)
+        ends = domain if isinstance(domain, list) else [domain["low"], domain["high"]]
+        axes.set_xticks([_place(domain, end) for end in ends], map(spell, ends), fontsize=7)
+        axes.set_xlabel(key + " (log)" * (isinstance(domain, dict) and domain["log"]), fontsize=8, labelpad=1)
+        axes.set(xlim=(-0.1, 1.1), ylim=limits)
+        axes.yaxis.set_major_locator(MaxNLocator(2)) if index % 3 == 0 else axes.set_yticks([])
+        axes.tick_params(labelsize=7)
+
+    best = params.loc[top.index[0]]
+    at_edge = [
+        f"{key} = {spell(float(best[key]))}"
+        for key, domain in space.items()
+        if isinstance(domain, dict) and not _EDGE < _place(domain, best[key]) < 1 - _EDGE
+    ]
+    remarks = [f"The best trial lies on the edge of its range in {', '.join(at_edge)}. A wider range may do better."]
+    pictures = [
+        Picture(f"{name} curves", f"Learning curves, seed {seed}. The worst trials lie below the frame.", curves),
+        Picture(f"{name} parameters", "Validation score against each parameter; grey trials were stopped.", scatter),
+    ]
+    grid = Grid("The top trials, completed ones first.", ["validation", "status", "steps", *space], rows, (1,))
+    return Section(name, remarks * bool(at_edge), pictures, [grid])
+
+
+def _place(domain: Any, value: Any) -> float:
+    """From 0 at the start of the domain to 1 at its end."""
+    if isinstance(domain, list):
+        return (domain.index(None if pd.isna(value) else value) + 0.5) / len(domain)
+    low, high, value = map(math.log if domain["log"] else float, (domain["low"], domain["high"], value))
+    return (value - low) / (high - low) if high > low else 0.5

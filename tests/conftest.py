@@ -1,0 +1,65 @@
+import os
+
+os.environ["OMP_NUM_THREADS"] = "1"  # as in a trial; before LightGBM is loaded
+
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+from tests.helpers import HOSTILE, prepare_fit, run
+from trials.fit.synthetic import synthetic_shop
+from trials.title import synthetic
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "HARNESS_TEST_DATA" not in os.environ:
+        pytest.skip("HARNESS_TEST_DATA is not set")
+    return Path(os.environ["HARNESS_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def shop():
+    return synthetic_shop(6000, 1500, 40)
+
+
+@pytest.fixture(scope="session")
+def prepared(shop):
+    return prepare_fit(shop)[1]
+
+
+@pytest.fixture(scope="session")
+def shop_file(shop, tmp_path_factory):
+    """Its name, ids and reviews are full of markup."""
+    path = tmp_path_factory.mktemp("data") / f"{HOSTILE}.csv"
+    shop.assign(item_id=HOSTILE + shop["item_id"].astype(str), review_text=HOSTILE).to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def fit_run(shop_file, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "fit"
+    command = run("tune", "--task", "fit", "--data", shop_file, "--trials", 10, "--seeds", 2, "--out", out)
+    command.folder = out
+    return command
+
+
+@pytest.fixture(scope="session")
+def title_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("titles")
+    products, sessions = synthetic.synthetic_shop(3000, 600)
+    products.assign(title="=<b>$x$</b> " + products["title"]).to_csv(folder / "products_train.csv", index=False)
+    sessions.to_csv(folder / "sessions_train.csv", index=False)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def title_run(title_folder, tmp_path_factory):
+    out = tmp_path_factory.mktemp("runs") / "title"
+    command = run("tune", "--task", "title", "--data", title_folder, "--trials", 8, "--out", out)
+    command.folder = out
+    return command

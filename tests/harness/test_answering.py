@@ -1,0 +1,103 @@
+"""`predict`, `recommend`, `--refit` and the Python API."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from harness.api import Predictor, Recommender
+from tests.helpers import HOSTILE, refused, run
+
+COLUMNS = ["p_small", "p_fit", "p_large"]
+
+
+def test_saved_models_give_the_runs_own_predictions(fit_run, shop_file):
+    rows = pd.read_csv(shop_file)
+    for (method, seed), own in pd.read_parquet(fit_run.folder / "predictions.parquet").groupby(["method", "seed"]):
+        answers = Predictor(fit_run.folder, method, seed=seed).predict(rows.iloc[own["row"]])
+        np.testing.assert_array_equal(answers[COLUMNS], own[COLUMNS])
+        assert answers.index.tolist() == own["row"].tolist()
+
+
+def test_predict_uses_the_best_method_and_counts_the_unseen(fit_run, tmp_path):
+    pd.DataFrame({"user_id": [1.0, 1e6], "item_id": f"{HOSTILE}0", "size": 8}).to_parquet(tmp_path / "in.parquet")
+    command = run("predict", fit_run.folder, "--data", tmp_path / "in.parquet", "--out", tmp_path / "out.csv")
+    answers = pd.read_csv(tmp_path / "out.csv")
+    assert answers["basis"].tolist() == ["known customer, known size", "unseen customer, known size"]
+    assert set(answers["model"]) == {"boosted, evaluated on seed 0"}
+    assert "1  unseen customer" in command.out
+
+
+def test_recommend_keeps_ids_as_text_in_a_spreadsheet(fit_run, tmp_path):
+    pd.DataFrame({"user_id": ["1", "@new"], "item_id": [f"{HOSTILE}0", "other"]}).to_csv(
+        tmp_path / "in.csv", index=False
+    )
+    run("recommend", fit_run.folder, "--data", tmp_path / "in.csv", "--out", tmp_path / "out.csv")
+    advice = pd.read_csv(tmp_path / "out.csv", dtype=str)
+    assert advice[["user_id", "item_id"]].to_numpy().tolist() == [["1", f"'{HOSTILE}0"], ["'@new", "other"]]
+    assert advice["recommended_size"].notna().tolist() == [True, False]
+
+
+def test_a_submission_has_a_title_for_every_row(title_run, title_folder, tmp_path):
+    own = pd.read_parquet(title_run.folder / "predictions.parquet").query("method == 'consensus'")
+    sessions = pd.read_csv(title_folder / "sessions_train.csv").iloc[own["row"]].drop(columns="next_item")
+    pd.concat([sessions, pd.DataFrame({"prev_items": ["['new']"], "locale": "ES"})]).to_csv(
+        tmp_path / "in.csv", index=False
+    )
+    run(
+        "predict",
+        title_run.folder,
+        "--method",
+        "consensus",
+        "--data",
+        tmp_path / "in.csv",
+        "--out",
+        tmp_path / "out.parquet",
+    )
+    submission = pd.read_parquet(tmp_path / "out.parquet")
+    assert list(submission) == ["locale", "next_item_prediction"]
+    assert submission["next_item_prediction"][:-1].tolist() == own["prediction"].tolist()
+    assert submission.iloc[-1].str.len().min() > 0
+
+
+def test_a_refit_learns_a_newer_export_and_keeps_the_evaluated_model(fit_run, shop, tmp_path):
+    folder = shutil.copytree(fit_run.folder, tmp_path / "run")
+    shop.to_parquet(tmp_path / "newer.parquet")  # its item ids are all new to the run
+    run("tune", "--out", folder, "--refit", "--data", tmp_path / "newer.parquet")
+    refit, evaluated = Predictor(folder), Predictor(folder, model="evaluated")
+    assert (refit.description, evaluated.description) == ("boosted, refit on newer", "boosted, evaluated on seed 0")
+    assert set(refit.predict(shop)["basis"]) == {"known customer, known size"}
+    assert evaluated.predict(shop)["basis"].str.endswith("unseen item").all()
+    assert Recommender(folder).recommend(shop[:9])["recommended_size"].notna().all()
+
+
+def test_a_title_refit(title_run, title_folder, tmp_path):
+    folder = shutil.copytree(title_run.folder, tmp_path / "run")
+    run("tune", "--out", folder, "--refit", "--methods", "consensus")
+    predictor = Predictor(folder, "consensus")
+    assert "refit" in predictor.description
+    assert len(predictor.predict(title_folder / "sessions_train.csv")) == 3000
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda run: (run / "run.json").write_text("{"), "run.json is missing or corrupt"),
+        (lambda run: (run / "run.json").write_text(json.dumps({"format_version": 99})), "newer than this release"),
+        (lambda run: (run / "leaderboard.parquet").write_text("x"), "leaderboard.parquet is missing or corrupt"),
+        (lambda run: [path.write_text("PK") for path in run.rglob("*.npz")], "npz is missing or corrupt"),
+    ],
+)
+def test_a_damaged_run_is_refused(damage, cause, fit_run, shop_file, tmp_path):
+    damage(shutil.copytree(fit_run.folder, tmp_path / "run"))
+    assert cause in refused("predict", tmp_path / "run", "--data", shop_file, "--out", tmp_path / "out.csv")
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_the_output_cannot_replace_the_input_or_the_run(fit_run, shop_file):
+    assert "over the input" in refused("predict", fit_run.folder, "--data", shop_file, "--out", shop_file)
+    assert "part of a run" in refused(
+        "predict", fit_run.folder, "--data", shop_file, "--out", fit_run.folder / "predictions.parquet"
+    )

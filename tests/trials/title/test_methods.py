@@ -1,0 +1,55 @@
+"""What every title method must do."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from harness.results import storage
+from harness.stages import make_task
+from tests.helpers import trained
+
+METHODS = ["Baseline", "Rule1+2", "learned-cut", "consensus"]
+
+
+@pytest.fixture(scope="module")
+def task():
+    return make_task("title", {})
+
+
+@pytest.fixture(scope="module")
+def demo(task):
+    dataset = task.load("demo", "random")
+    return task.prepare(dataset, task.split(dataset, "random", 0))
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_saved_model_answers_every_row(name, task, demo, tmp_path):
+    method = trained("title", name, demo.data, steps=100 if name in METHODS[:2] else None)
+    storage.write_model(tmp_path / "model.npz", method.export())
+    model = storage.read_model(tmp_path / "model.npz")
+    rows = pd.DataFrame(
+        {"prev_items": ["['B000000003']", "['B000000003' 'new']", "['new']", None], "locale": ["UK", "UK", "DE", "XX"]}
+    )
+    answers = task.answer(demo.encoder, type(method), model, rows)
+    assert answers["next_item_prediction"].str.len().gt(0).all()
+    assert answers["basis"].cat.codes.tolist() == [2, 1, 0, 0]
+    assert task.answer(demo.encoder, type(method), model, rows[:0]).empty
+
+
+@pytest.mark.parametrize("name", METHODS[2:])
+def test_it_beats_the_baseline_without_the_test_labels(name, task, demo):
+    shop, test = demo.dataset.rows, demo.split.test
+    reference, following = shop.reference.copy(), shop.next_product.copy()
+    reference[test], following[test] = np.roll(reference[test], 1), np.roll(following[test], 1)
+    changed = task.prepare(
+        replace(demo.dataset, rows=replace(shop, reference=reference, next_product=following)), demo.split
+    )
+
+    def evaluated(stage, prepared):
+        method = trained("title", stage, prepared.data)
+        return task.evaluate(prepared, type(method), method.export())
+
+    assert evaluated(name, demo).predictions["prediction"].equals(evaluated(name, changed).predictions["prediction"])
+    assert evaluated(name, demo).score > 1.1 * evaluated("Baseline", demo).score
