@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
@@ -12,7 +12,7 @@ from harness.results.folder import RunFolder
 from harness.stages import find_method, make_task, match_name
 from trials.errors import InputError
 
-Rows = pd.DataFrame | str | PathLike[str]
+Rows: TypeAlias = pd.DataFrame | str | PathLike[str]
 
 
 def _source(rows: Rows) -> Path | pd.DataFrame:

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 def train_chain(task: Task, prepared: Prepared, params: str, stages: dict[str, Any], code_folder: str | None) -> Model:
     """The model that a leaderboard row's `params` describe. Shards run in this process, to the same numbers."""
-    chain, model = json.loads(params), {}
+    chain = json.loads(params)
+    model: Model = {}
     for position, (name, own) in enumerate(chain.items(), 1):
         method = find_method(name, stages[name]["class"], task, code_folder)
         output = "export" if position == len(chain) else "handover"

@@ -151,9 +151,7 @@ def _execute(config: Config, task: Task, sources: list[Source], folder: RunFolde
                 if any(stage.method.shardable for stage in source.stages):
                     wanted = auto_shards(source.training_rows, cpus) if config.shards == "auto" else config.shards
                     shards = record.setdefault("shards", wanted)
-                    say(
-                        f"{source.dataset.name}: {shards} shard{'s' * (shards > 1)} per factorization (--shards {config.shards})."
-                    )
+                    say(f"{source.dataset.name}: shards per factorization: {shards} (--shards {config.shards}).")
                 _check_room(shards, cpus)
                 experiments += [
                     Experiment(source.dataset, seed, source.stages, shards, config.sampler) for seed in config.seed_list

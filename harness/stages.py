@@ -42,7 +42,7 @@ def find_method(name: str, class_path: str, task: Task, code_folder: str | None)
     if not (isinstance(method, type) and issubclass(method, task.MethodBase)):
         raise InputError(f"stage {name}: {class_path} is not a subclass of {task.MethodBase.__name__}.")
     if inspect.isabstract(method):
-        raise InputError(f"stage {name}: {class_path} lacks {', '.join(sorted(method.__abstractmethods__))}.")
+        raise InputError(f"stage {name}: {class_path} must define train, model and predict.")
     return method
 
 

@@ -55,7 +55,7 @@ def main() -> None:
     flags = {name: given[name] for name in _CONFIG_FLAGS if name in given}
     flags["engine"] = {name: given[name] for name in _ENGINE_FLAGS if name in given}
     path = config.find_config(arguments.config) if arguments.config else None
-    request = run.Request(config.read_yaml(path) if path else {}, flags, path and str(path.resolve().parent))
+    request = run.Request(config.read_yaml(path) if path else {}, flags, str(path.resolve().parent) if path else None)
     if arguments.resume and arguments.out is None:
         raise InputError("--resume needs --out, the run folder to go on with.")
     out = arguments.out or Path(

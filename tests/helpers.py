@@ -27,7 +27,8 @@ class Command:
         environment = os.environ | {"PYTHONPATH": str(ROOT), "TEST_MARK": self.mark, "SPT_NOENV": "1"} | (env or {})
         self.process = subprocess.Popen(
             [*prefix, sys.executable, "-m", f"harness.{name}", *map(str, args)],
-            stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment, start_new_session=True, **options,
+            stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment, start_new_session=True,
+            **options,
         )  # fmt: skip
 
     def wait(self, code=0):

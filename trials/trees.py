@@ -36,4 +36,4 @@ def _parse(stored: bytes) -> lightgbm.Booster:
 def predict(stored: np.ndarray, features: np.ndarray) -> np.ndarray:
     """Raw scores. A few rows are quicker on one thread than the others are to wake."""
     threads = 1 if len(features) < 1000 else 0
-    return _parse(stored.tobytes()).predict(features, raw_score=True, num_threads=threads).astype(np.float32)
+    return np.asarray(_parse(stored.tobytes()).predict(features, raw_score=True, num_threads=threads), np.float32)

@@ -34,8 +34,8 @@ class Rungs:
 
     def __init__(self, search: Search) -> None:
         spec = search.stage.spec
-        self._clock = {step: spec.reduction**index for index, step in enumerate(spec.rungs)}
-        self._asha = ASHAScheduler(
+        self._clock: dict[int, Any] = {step: spec.reduction**index for index, step in enumerate(spec.rungs)}
+        self._asha: Any = ASHAScheduler(
             "clock", "valid", "max", max_t=self._clock[spec.rungs[-1]], reduction_factor=spec.reduction
         )
         for trial in search.trials:  # from the journal, when resuming
@@ -43,7 +43,7 @@ class Rungs:
                 self.continues(trial, step)
 
     def continues(self, trial: Trial, step: int) -> bool:
-        seen_as: Any = SimpleNamespace(trial_id=trial.trial_id)
+        seen_as = SimpleNamespace(trial_id=trial.trial_id)
         self._asha.on_trial_add(None, seen_as)
         result = {"clock": self._clock[step], "valid": trial.scores[step]}
         return self._asha.on_trial_result(None, seen_as, result) == TrialScheduler.CONTINUE

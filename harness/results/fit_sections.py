@@ -83,7 +83,7 @@ def _metric_space(comparison: Comparison) -> list[Section]:
     for label, colour in _CLASS_COLOURS.items():
         axes.plot(*flat[points["label"].to_numpy() == label].T, ".", color=colour, alpha=0.7, label=label)
     rows = []
-    for letter, (_, group) in zip("ABC", near.groupby("centre", sort=False), strict=True):
+    for letter, (_, group) in zip("ABC", near.groupby("centre", sort=False), strict=False):
         centre = flat[group["point"].iloc[0]]
         axes.plot(*centre, "o", markersize=13, markerfacecolor="none", color="black")
         axes.annotate(letter, centre, (8, 6), textcoords="offset points", fontweight="bold")
@@ -96,7 +96,10 @@ def _metric_space(comparison: Comparison) -> list[Section]:
         ]
     axes.set(xticks=[], yticks=[])
     legend_above(axes)
-    caption = f"Figure 3. Test transactions in {method}'s learned space, which has {spell(space.shape[1] - 2)} dimension(s); seed {seed}, classes sampled equally."
+    caption = (
+        f"Figure 3. Test transactions in the {space.shape[1] - 2}-dimensional space that {method} learned; "
+        f"seed {seed}, classes sampled equally."
+    )
     grid = Grid(
         "The circled transactions and their nearest neighbours in the sample.",
         ["transaction", *shown.columns],

@@ -40,7 +40,7 @@ def write_page(comparisons: list[Comparison], tables: list[Table2], out: Path) -
     parts: list[dict[str, Any]] = []
     with style():
         for number, (comparison, table) in enumerate(zip(comparisons, tables, strict=True), 1):
-            part = {"comparison": comparison, "table": table}
+            part: dict[str, Any] = {"comparison": comparison, "table": table}
             if comparison.methods:
                 prefix = comparison.dataset["name"] + f"-{number}" * (len(comparisons) > 1)
                 stages = [section for member in comparison.members for section in search_sections.stages(member)]

@@ -85,8 +85,8 @@ class Experiment:
             return search.running > 0, -waiting, -search.trials[0].seconds if search.trials else -float("inf")
 
         for search in sorted(ready, key=urgency):
-            if search.running < (at_once or float("inf")) and (trial := search.next_trial()):
-                yield Job(self, search, trial)
+            if search.running < (at_once or float("inf")) and (new := search.next_trial()):
+                yield Job(self, search, new)
 
     def _ready(self) -> list[Search]:
         return [

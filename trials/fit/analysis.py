@@ -62,8 +62,7 @@ def neighbourhoods(transactions: Transactions, rows: np.ndarray, points: np.ndar
     labels, purchases = transactions.label[rows], transactions.purchases
     lengths = np.linalg.norm(points, axis=1) + 1e-30
     found = []
-    for label, name in enumerate(CLASSES):
-        centre = np.flatnonzero(labels == label)[0]
+    for label, centre in zip(*np.unique(labels, return_index=True), strict=True):
         distance = np.linalg.norm(points - points[centre], axis=1)
         distance[centre] = -1
         near = np.argsort(distance, kind="stable")[: _NEIGHBOURS + 1]
@@ -72,6 +71,8 @@ def neighbourhoods(transactions: Transactions, rows: np.ndarray, points: np.ndar
         if "review" in table:
             table["review"] = table["review"].str.slice(0, _SNIPPET_LETTERS)
         cosine = points[near] @ points[centre] / (lengths[near] * lengths[centre])
-        found.append(table.assign(centre=name, point=near, label=np.take(CLASSES, labels[near]), cosine=cosine))
+        found.append(
+            table.assign(centre=CLASSES[label], point=near, label=np.take(CLASSES, labels[near]), cosine=cosine)
+        )
     embedding = pd.DataFrame({"label": np.take(CLASSES, labels), "point": list(points)})
     return {"embedding": embedding, "neighbourhoods": pd.concat(found, ignore_index=True)}

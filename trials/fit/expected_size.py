@@ -34,8 +34,8 @@ def fit_body_size(data: FitData) -> Model:
     for rounds in (15, 50):  # items may be on different scales, so alternate with their offsets
         offset = shrunk_mean(rows.item, rows.size - expected, data.items, _ITEM_PRIOR)
         booster = lightgbm.train(settings, trees.dataset(body, rows.size - offset[rows.item]), rounds)
-        expected = booster.predict(body)
-    return {"body_trees": trees.dump(booster), "size_spread": np.float32(np.std(rows.size - expected) or 1)}
+        expected = np.asarray(booster.predict(body))
+    return {"body_trees": trees.dump(booster), "size_spread": np.array(np.std(rows.size - expected) or 1, np.float32)}
 
 
 def body_size(model: Model, rows: Rows) -> np.ndarray:

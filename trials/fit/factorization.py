@@ -50,10 +50,13 @@ def size_order_share(model: Model, rows: Rows, item_start: np.ndarray) -> dict[s
 class Factorization(FitMethod):
     """Projected SGD over shards of customers, with parameter averaging. A step is an epoch and one average.
 
-    K: latent dimensions. bias_rate, factor_rate, global_rate: learning rates of b, of u and v, and of
-    α, w, b1 and b2. l2: λ per transaction. customer_l2, product_l2: a further λ per customer, and per
-    product and item, which weighs most on rare ones. start_scale: multiplies Algorithm 1's random start
-    (1 there). start_threshold: b2 = -b1 at the start (5 there). classifier_l2: of the regression.
+    K: latent dimensions.
+    bias_rate, factor_rate, global_rate: learning rates of b, of u and v, and of α, w, b1 and b2.
+    l2: λ per transaction.
+    customer_l2, product_l2: a further λ per customer, and per product and item; it weighs most on rare ones.
+    start_scale: multiplies Algorithm 1's random start (1 there).
+    start_threshold: b2 = -b1 at the start (5 there).
+    classifier_l2: λ of the logistic regression.
     """
 
     shardable = True

@@ -128,7 +128,7 @@ class IdRidge(FitMethod):
         for fold in np.unique(data.folds)[: -(-FOLDS * _BOOSTER_ROWS // len(body))]:
             inside, held = data.folds != fold, np.flatnonzero(data.folds == fold)[:_BOOSTER_ROWS]
             effects = {name: Effect(ids[inside], times[inside]) for name, (ids, times) in self.effects.items()}
-            tables, scores = self._untrained(np.count_nonzero(inside))
+            tables, scores = self._untrained(int(inside.sum()))
             for _ in range(self.sweeps):
                 scores = sweep(tables, effects, self.l2, data.labels[inside], scores)
             known = basis | tables | summarise_history(data.train.take(inside), data.labels[inside], body[inside], data)

@@ -32,25 +32,26 @@ def class_aucs(labels: np.ndarray, probabilities: np.ndarray) -> list[float]:
 
 
 def average_auc(labels: np.ndarray, probabilities: np.ndarray) -> float:
-    """The paper's score: the unweighted mean of the three one-vs-rest AUCs."""
-    return float(np.mean(class_aucs(labels, probabilities)))
+    """The paper's score: the unweighted mean of the one-vs-rest AUCs. A class with no rows has none."""
+    return float(np.mean(class_aucs(labels, probabilities), where=np.bincount(labels, minlength=3) > 0))
 
 
 def auc_influence(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
     """How much one more copy of each row would move the average AUC (DeLong's placement values)."""
-    influence = np.zeros(len(labels))
-    for index, scores in enumerate(probabilities):
+    influence, present = np.zeros(len(labels)), np.unique(labels)
+    for index in present:
         for side, sign in ((labels == index, 1), (labels != index, -1)):
-            others, own = np.sort(scores[~side]), scores[side]
+            others, own = np.sort(probabilities[index, ~side]), probabilities[index, side]
             beaten = (np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")) / 2
             influence[side] += sign * (beaten - beaten.mean()) / (len(others) * len(own))
-    return influence / len(probabilities)
+    return influence / len(present)
 
 
 def other_metrics(labels: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
     chosen = probabilities.argmax(axis=0)
     hits = np.bincount(labels[chosen == labels], minlength=3)
-    f1 = 2 * hits / (np.bincount(labels, minlength=3) + np.bincount(chosen, minlength=3))
+    mentions = np.bincount(labels, minlength=3) + np.bincount(chosen, minlength=3)
+    f1 = 2 * hits[mentions > 0] / mentions[mentions > 0]
     of_truth = np.maximum(probabilities[labels, np.arange(len(labels))], 1e-15, dtype=np.float64)
     return {
         **{f"auc_{name}": auc for name, auc in zip(CLASSES, class_aucs(labels, probabilities), strict=True)},

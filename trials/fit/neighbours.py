@@ -6,7 +6,7 @@ from trials.compiled import kernel
 
 
 @kernel
-def _within(distances: np.ndarray, bound: np.int32) -> int:
+def _within(distances: np.ndarray, bound: np.int32) -> np.int32:
     count = np.int32(0)
     for index in range(len(distances)):
         count = np.int32(count + np.int32(distances[index] <= bound))

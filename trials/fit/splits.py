@@ -9,6 +9,7 @@ from trials.fit.transactions import Transactions
 from trials.reading.text import BLANK
 
 FOLDS = 10
+_FEWEST_ROWS, _FEWEST_TRAINING_ROWS = 8, 3  # of each class
 
 
 def _units(transactions: Transactions, kind: str) -> np.ndarray:
@@ -54,14 +55,20 @@ def assign_folds(transactions: Transactions, split: Split) -> np.ndarray:
 
 
 def check_classes(label: np.ndarray, split: Split) -> None:
-    """AUC needs every class in the validation and test rows, and prototypes need a few in training."""
-    totals = np.bincount(label, minlength=3)
+    """Prototypes need a few training rows of every class, and an AUC needs two classes."""
+    totals, trained = np.bincount(label, minlength=3), np.bincount(label[split.train], minlength=3)
     if absent := [name for name, total in zip(CLASSES, totals, strict=True) if not total]:
         raise InputError(f"no row is labelled {' or '.join(absent)}; all three classes are needed.")
-    for part, rows, least in (("training", split.train, 3), ("validation", split.valid, 1), ("test", split.test, 1)):
-        for name, count, total in zip(CLASSES, np.bincount(label[rows], minlength=3), totals, strict=True):
-            if count < least:
-                raise InputError(
-                    f"the class {name!r} is too small to split: of its {total:,} rows, the {split.kind} split "
-                    f"with seed {split.seed} puts {count} in the {part} part, which needs at least {least}."
-                )
+    this_split = f"the {split.kind} split with seed {split.seed}"
+    for name, total, count in zip(CLASSES, totals, trained, strict=True):
+        if total < _FEWEST_ROWS or count < _FEWEST_TRAINING_ROWS:
+            raise InputError(
+                f"the class {name!r} is too small to split: it has {total:,} rows, and {this_split} trains on "
+                f"{count}. At least {_FEWEST_ROWS} and {_FEWEST_TRAINING_ROWS} are needed."
+            )
+    for part, rows in (("validation", split.valid), ("test", split.test)):
+        if np.count_nonzero(np.bincount(label[rows])) < 2:
+            raise InputError(
+                f"the rarer classes are too small to split: {this_split} leaves fewer than two classes in its "
+                f"{len(rows):,} {part} rows."
+            )

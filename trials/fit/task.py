@@ -137,7 +137,7 @@ class FitTask(Task):
             if members.any()
         ]
         tables = {"table1": pd.DataFrame([analysis.statistics(rows)]), "size_advice": pd.DataFrame(advice)}
-        return Analysis(tables, notes, too_small=bool(np.bincount(labels).min() < _FEWEST_TO_RANK))
+        return Analysis(tables, notes, too_small=bool(np.bincount(labels, minlength=3).min() < _FEWEST_TO_RANK))
 
     def companions(self, dataset: Dataset, split: Split) -> dict[str, Model]:
         """Advice must know every size that a customer has returned, so it learns from all rows."""

@@ -99,8 +99,8 @@ class TrueSize(FitMethod):
         self.spread = float(self.data.train.size[:CLASSIFIER_ROWS].std()) or 1.0
         self.products = self.data.product_size
         # Negative, so that the score rises with the product's size, as equation 2 has it.
-        self.weight = self.start_weight = np.float32([-self.params["start_weight"] / self.spread])
-        self.thresholds = np.float32([-1, 1])
+        self.weight = self.start_weight = np.array([-self.params["start_weight"] / self.spread], np.float32)
+        self.thresholds = np.array([-1, 1], np.float32)
         self.rounds = 0
 
     def train(self, steps: int) -> None:

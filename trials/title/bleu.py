@@ -41,7 +41,7 @@ def _prefix_matches(
         for member in range(group_start[group[index]], group_start[group[index] + 1]):
             whole = word_start[references[member] + 1] - 1
             their_first, their_end = np.int64(firsts[whole]), np.int64(ends[whole])
-            first = done = -1
+            first = done = np.int64(-1)
             for word in range(out_start[index + 1] - out_start[index]):
                 if firsts[words + word] != first:  # this prefix does not extend the one before
                     first = done = np.int64(firsts[words + word])

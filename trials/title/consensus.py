@@ -57,7 +57,7 @@ class ScreenedNextItem(NextItem):
     def handover(self) -> Model:
         data, train = self.data, self.data.train
         words = _OPTIONS * np.cumsum(train.titles.words(train.last_title[: self.spared]))
-        sessions = np.arange(max(np.searchsorted(words, LEARNING_WORDS), 1))
+        sessions = np.arange(max(int(np.searchsorted(words, LEARNING_WORDS)), 1))
         rows, model = train.take(sessions), self.model()
         model["survival"] = word_survival(data, np.arange(len(sessions), len(train)))
         model |= exchange_rates(train.titles, Rules.predict(model, rows), data.reference[sessions])

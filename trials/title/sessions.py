@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from trials.title.settings import TitleSettings
 MAX_ITEMS_PER_SESSION = 5000
 MAX_WORDS_PER_TITLE = 500
 
-Source = Path | pd.DataFrame
+Source: TypeAlias = Path | pd.DataFrame
 
 
 @dataclass(frozen=True)
