@@ -8,7 +8,6 @@ stages:
     always: true
     space_name: title-rule
     rungs: [100]
-    space: {cut: false}
 
   Rule1: &searched
     class: trials.title.rules.Rules
@@ -18,14 +17,13 @@ stages:
     rungs: [30, 60, 100]  # percent of the validation sessions
     reduction: 2
     space:
-      cut: [false, true]
       x: {low: 1, high: 60}
+    also: [{x: null, y: null, z: null}]  # cut nothing
 
   Rule1+2:
     <<: *searched
-    trials: 200
+    trials: 150
     space:
-      cut: [false, true]
       x: {low: 1, high: 60}
       y: {low: 1, high: 60}
       z: {low: 0, high: 5}
@@ -33,10 +31,10 @@ stages:
   # The paper's own settings
   Rule1(28):
     <<: *fixed
-    space: {cut: true, x: 28}
+    space: {x: 28}
   Rule1+2(30,26,1):
     <<: *fixed
-    space: {cut: true, x: 30, y: 26, z: 1}
+    space: {x: 30, y: 26, z: 1}
 
   learned-cut: &trees
     class: trials.title.learned_cut.LearnedCut

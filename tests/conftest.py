@@ -43,7 +43,7 @@ def shop_file(shop, tmp_path_factory):
 @pytest.fixture(scope="session")
 def fit_run(shop_file, tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "fit"
-    command = run("tune", "--task", "fit", "--data", shop_file, "--trials", 10, "--seeds", 2, "--out", out)
+    command = run("tune", "--task", "fit", "--data", shop_file, "--trials", 8, "--seeds", 3, "--out", out)
     command.folder = out
     return command
 

@@ -56,6 +56,9 @@ class MethodSpec(Settings):
     reduction: float = Field(3, gt=1, description="ASHA continues one trial in this many at each rung.")
     space_name: str | None = Field(None, description="The `space` column of trials.parquet.")
     space: dict[str, Domain] = Field({}, description="Parameter -> a range, a list of choices or a value.")
+    also: list[dict[str, Scalar]] = Field(
+        [], description="Points outside the ranges. They take the budget's last trials, unseen by the sampler."
+    )
 
     @field_validator("rungs")
     @classmethod
@@ -75,6 +78,13 @@ class MethodSpec(Settings):
             if domain == []:
                 raise ValueError(f"{name} has no choices")
         return {name: Range(**d) if isinstance(d, dict) else d for name, d in space.items()}
+
+    @model_validator(mode="after")
+    def _whole_points(self) -> Self:
+        for point in self.also:
+            if lacking := self.searched.keys() - point.keys():
+                raise ValueError(f"a point under `also` lacks {min(lacking)!r}")
+        return self
 
     @property
     def searched(self) -> dict[str, Range | list[Scalar]]:

@@ -73,7 +73,7 @@ def style() -> Iterator[None]:
 def plot(x_label: str, y_label: str, legend: bool = False) -> tuple[Figure, Axes]:
     """Margins are fixed: a layout engine would draw each figure twice."""
     figure = Figure((_WIDTH_INCHES, 3.4))
-    axes = figure.add_axes((0.15, 0.14, 0.82, 0.68 if legend else 0.81), xlabel=x_label, ylabel=y_label)
+    axes = figure.add_axes((0.18, 0.14, 0.79, 0.68 if legend else 0.81), xlabel=x_label, ylabel=y_label)
     return figure, axes
 
 
@@ -81,7 +81,7 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
     rows = -(-count // 3)
     figure = Figure((_WIDTH_INCHES, 1.25 * rows + 0.1))
     margins = {
-        "left": 0.13,
+        "left": 0.14,
         "right": 0.97,
         "top": 1 - 0.08 / rows,
         "bottom": 0.32 / rows,
@@ -93,7 +93,7 @@ def panels(count: int) -> tuple[Figure, list[Axes]]:
 
 
 def legend_above(axes: Axes) -> None:
-    axes.legend(loc="lower left", bbox_to_anchor=(-0.14, 1.01), ncols=4, columnspacing=1, handlelength=1.2)
+    axes.legend(loc="lower left", bbox_to_anchor=(-0.2, 1.01), ncols=4, columnspacing=1, handlelength=1.2)
 
 
 def colour_of(method: str, methods: list[str]) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -83,15 +84,13 @@ def _stage(
         for trial in top.itertuples()
     ]
     seed, stopped = trials["seed"].iloc[0], trials["status"] == "pruned"
-    floor = trials["valid"].quantile(0.2)
-    margin = 0.08 * (trials["valid"].max() - floor) or 0.001
-    limits = floor - margin, trials["valid"].max() + margin
+    steps = steps[steps["trial_id"].isin(trials["trial_id"])]
+    floor, ceiling = steps["valid"].quantile([0.1, 1])
+    margin = 0.08 * (ceiling - floor) or 0.001
+    limits = floor - margin, ceiling + margin
 
     curves, axes = plot("steps", "validation score", legend=True)
-    by_trial = {
-        key: rows.to_numpy(float)
-        for key, rows in steps[steps["trial_id"].isin(trials["trial_id"])].groupby("trial_id")[["step", "valid"]]
-    }
+    by_trial = {key: rows.to_numpy(float) for key, rows in steps.groupby("trial_id")[["step", "valid"]]}
     for members, colour, marker, label in (
         (stopped, COLOURS[0], "x", "stopped by ASHA"),
         (~stopped, COLOURS[5], "o", "completed"),
@@ -118,7 +117,7 @@ def _stage(
     at_edge = [
         f"{key} = {spell(float(best[key]))}"
         for key, domain in space.items()
-        if isinstance(domain, dict) and not _EDGE < _place(domain, best[key]) < 1 - _EDGE
+        if isinstance(domain, dict) and abs(_place(domain, best[key]) - 0.5) > 0.5 - _EDGE
     ]
     remarks = [f"The best trial lies on the edge of its range in {', '.join(at_edge)}. A wider range may do better."]
     pictures = [
@@ -131,7 +130,10 @@ def _stage(
 
 def _place(domain: Any, value: Any) -> float:
     """From 0 at the start of the domain to 1 at its end."""
+    value = None if pd.isna(value) else value
     if isinstance(domain, list):
-        return (domain.index(None if pd.isna(value) else value) + 0.5) / len(domain)
+        return (domain.index(value) + 0.5) / len(domain) if value in domain else math.nan
+    if not isinstance(value, Real) or not domain["low"] <= value <= domain["high"]:  # a point under `also`
+        return math.nan
     low, high, value = map(math.log if domain["log"] else float, (domain["low"], domain["high"], value))
     return (value - low) / (high - low) if high > low else 0.5

@@ -26,7 +26,8 @@ class Job:
     def order(self) -> Order:
         search, trial, experiment = self.search, self.trial, self.experiment
         parent = search.parent.handovers[trial.sampled.get("parent", 0)] if search.parent else None
-        rungs = search.stage.spec.rungs if self.rank is None else [search.best_step(trial)]
+        rungs = search.stage.spec.rungs if trial.proposal else search.stage.spec.rungs[-1:]
+        rungs = rungs if self.rank is None else [search.best_step(trial)]
         outputs = () if self.rank is None else experiment.outputs(search, self.rank)
         return Order(
             search.stage.method, search.params(trial), experiment.seed, rungs, experiment.data, parent, outputs

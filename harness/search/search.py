@@ -22,7 +22,7 @@ Chain = dict[str, Params]
 class Trial:
     trial_id: str
     sampled: Params  # what the sampler chose, with `parent`: which of the parent stage's best
-    proposal: optuna.Trial
+    proposal: optuna.Trial | None  # None for a point under `also`
     status: str = "running"
     scores: dict[int, float] = field(default_factory=dict)
     seconds: float = 0
@@ -50,7 +50,7 @@ class Search:
 
     @property
     def budget(self) -> int:
-        return int(min(self.stage.spec.trials, space_size(self.space)))
+        return int(min(self.stage.spec.trials, space_size(self.space) + len(self.stage.spec.also)))
 
     @property
     def running(self) -> int:
@@ -93,18 +93,24 @@ class Search:
             return self.again.pop(0)
         if len(self.trials) >= self.budget:
             return None
-        return self._add(self.sampler().ask([trial.sampled for trial in self.ranking[:5]]))
+        also, left = self.stage.spec.also, self.budget - len(self.trials)
+        if left <= len(also) and self.trials:
+            return self._add(also[-left], None)
+        proposal = self.sampler().ask([trial.sampled for trial in self.ranking[:5]])
+        return self._add(proposal.params, proposal)
 
     def end(self, trial: Trial, status: str, error: str | None = None) -> None:
         trial.status, trial.error = status, error
         value = trial.scores[self.best_step(trial)] if trial.scores else None
-        self.sampler().tell(trial.proposal, status, trial.scores, value)
+        if trial.proposal:
+            self.sampler().tell(trial.proposal, status, trial.scores, value)
 
     def replay(self, records: list[TrialRecord]) -> None:
         """Take up where the journal ends. If every trial failed, the cause may be gone, so they run again."""
         all_failed = all(record.end and record.end["status"] == "failed" for record in records)
         for record in records:
-            trial = self._add(self.sampler(resumed_at=len(records)).insist(record.start["sampled"]))
+            sampled, sampler = record.start["sampled"], self.sampler(resumed_at=len(records))
+            trial = self._add(sampled, None if sampled in self.stage.spec.also else sampler.insist(sampled))
             if record.end is None or all_failed:
                 self.again.append(trial)
                 continue
@@ -119,6 +125,6 @@ class Search:
             self._sampler = Sampler(self.space, self._kind, seed, self.budget)
         return self._sampler
 
-    def _add(self, proposal: optuna.Trial) -> Trial:
-        self.trials.append(Trial(f"{self.name}/{len(self.trials)}", proposal.params, proposal))
+    def _add(self, sampled: Params, proposal: optuna.Trial | None) -> Trial:
+        self.trials.append(Trial(f"{self.name}/{len(self.trials)}", sampled, proposal))
         return self.trials[-1]

@@ -21,7 +21,7 @@ def table(folder, name):
 
 def test_the_leaderboard_is_what_the_predictions_score(fit_run):
     board, predictions = table(fit_run.folder, "leaderboard"), table(fit_run.folder, "predictions")
-    assert board["method"].tolist() == np.repeat(FIT_METHODS, 2).tolist()
+    assert board["method"].tolist() == np.repeat(FIT_METHODS, 3).tolist()
     assert board["paper"].isna().all()
     for row in board.itertuples():
         own = predictions[(predictions["method"] == row.method) & (predictions["seed"] == row.seed)]
@@ -131,7 +131,7 @@ def test_the_docs_example_is_ranked_and_merges_with_an_earlier_run(fit_run, shop
         "--data",
         shop_file,
         "--seeds",
-        2,
+        3,
         "--out",
         tmp_path / "own",
         cwd=tmp_path,

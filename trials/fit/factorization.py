@@ -66,8 +66,9 @@ class Factorization(FitMethod):
     def check(cls, spec: MethodSpec) -> None:
         positive = (0, 1e9)
         spec.require(
-            K=(1, 255), bias_rate=positive, factor_rate=positive, global_rate=positive, l2=positive, customer_l2=positive,
-            product_l2=positive, start_scale=positive, start_threshold=positive, classifier_l2=(1e-7, 1e9),
+            K=(1, 255), bias_rate=positive, factor_rate=positive, global_rate=positive, l2=positive,
+            customer_l2=positive, product_l2=positive, start_scale=positive, start_threshold=positive,
+            classifier_l2=(1e-7, 1e9),
         )  # fmt: skip
 
     def setup(self) -> None:

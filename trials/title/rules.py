@@ -12,7 +12,7 @@ from trials.title.rule_table import CUT_NOTHING, NO_LIMIT, words_kept
 class Rules(TitleMethod):
     """A step is one percent of the validation sessions.
 
-    x, y, z: as in the paper; a rule whose parameters are absent is off. cut: false turns both off.
+    x, y, z: as in the paper; a rule whose parameters are absent or null is off.
     locale: the one locale to set; the others keep the parent's rules.
     """
 
@@ -20,17 +20,20 @@ class Rules(TitleMethod):
 
     @classmethod
     def check(cls, spec: MethodSpec) -> None:
-        bounds = {"cut": (0, 1), "x": (1, NO_LIMIT), "y": (1, NO_LIMIT), "z": (0, NO_LIMIT)}
-        spec.require(**{name: limits for name, limits in bounds.items() if name in spec.space or name == "cut"})
+        bounds = {"x": (1, NO_LIMIT), "y": (1, NO_LIMIT), "z": (0, NO_LIMIT)}
+        spec.require(**{name: limits for name, limits in bounds.items() if name in spec.space})
         if spec.rungs[-1] != 100:
             raise ValueError(f"the last rung is {spec.rungs[-1]}; it must be 100, all the validation sessions")
 
     def train(self, steps: int) -> None:
         self.percent = steps
-        rule = [self.params.get(name, off) for name, off in zip("xyz", CUT_NOTHING, strict=True)]
+        rule = [
+            off if self.params.get(name) is None else self.params[name]
+            for name, off in zip("xyz", CUT_NOTHING, strict=True)
+        ]
         locales = self.data.rule_table.sums.shape[1]
         self.rules = np.array(self.parent.get("rules", [CUT_NOTHING] * locales))
-        self.rules[self.params.get("locale", slice(None))] = rule if self.params["cut"] else CUT_NOTHING
+        self.rules[self.params.get("locale", slice(None))] = rule
 
     def score(self) -> float:
         return self.data.rule_table.score(self.rules, self.percent)

@@ -29,7 +29,6 @@ def called_different(random, seeds, seed_noise, advantage=0.0, same_test_rows=Fa
 def test_equal_methods_are_called_different_no_more_often_than_stated(seeds, seed_noise, same_test_rows):
     random, repeats = np.random.default_rng(0), 400
     rate = np.mean([called_different(random, seeds, seed_noise, 0, same_test_rows) != 0 for _ in range(repeats)])
-    print(rate)
     assert rate <= LEVEL + 2 * np.sqrt(LEVEL * (1 - LEVEL) / repeats)  # the simulation's own error
 
 
