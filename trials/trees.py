@@ -1,10 +1,17 @@
-"""LightGBM, set up to be repeatable and stored as plain arrays."""
+"""LightGBM, set up to be repeatable and stored as plain arrays.
+
+It takes a second to import, so only the runs that grow trees do.
+"""
+
+from __future__ import annotations
 
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import lightgbm
 import numpy as np
+
+if TYPE_CHECKING:
+    import lightgbm
 
 SETTINGS = {"verbosity": -1, "deterministic": True, "force_col_wise": True, "feature_pre_filter": False}
 SPACE = {
@@ -15,12 +22,21 @@ SPACE = {
 
 def start(rows: lightgbm.Dataset, params: dict[str, Any], seed: int, **settings: Any) -> lightgbm.Booster:
     """A booster with no trees yet, from a trial's parameters."""
+    import lightgbm
+
     searched = {name: params[name] for name in SPACE}
     searched["min_data_in_leaf"] = int(min(searched["min_data_in_leaf"], max(rows.construct().num_data() // 20, 1)))
     return lightgbm.Booster(SETTINGS | searched | settings | {"seed": seed}, rows)
 
 
+def grow(booster: lightgbm.Booster, rounds: int) -> None:
+    for _ in range(rounds):
+        booster.update()
+
+
 def dataset(features: np.ndarray, target: np.ndarray, **options: Any) -> lightgbm.Dataset:
+    import lightgbm
+
     return lightgbm.Dataset(features, target, params=SETTINGS | {"max_bin": 63}, **options)
 
 
@@ -30,6 +46,8 @@ def dump(booster: lightgbm.Booster) -> np.ndarray:
 
 @lru_cache(maxsize=8)
 def _parse(stored: bytes) -> lightgbm.Booster:
+    import lightgbm
+
     return lightgbm.Booster(model_str=stored.decode())
 
 

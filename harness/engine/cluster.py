@@ -4,6 +4,7 @@ import logging
 import os
 import secrets
 import socket
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -60,8 +61,9 @@ def _start(cpus: int | None, home: Path) -> None:
 
     # A head asks cloud metadata addresses where it runs, unless its home folder has this file.
     (home / _BOOTSTRAP).write_text("{}")
-    real_home = {"HARNESS_HOME": str(Path.home())}
-    with patch.dict(os.environ, real_home, HOME=str(home)):
+    # Workers do not inherit sys.path, and this code need not be installed.
+    inherited = {"HARNESS_HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    with patch.dict(os.environ, inherited, HOME=str(home)):
         ray.init(
             "local",
             num_cpus=cpus,

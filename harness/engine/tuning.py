@@ -10,6 +10,7 @@ import logging
 import tempfile
 import time
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -68,6 +69,7 @@ class Dispatcher:
         self.stalled = False  # asking again is pointless until some job ends
         self.slots = cpu_count() // width
         self.counted = self.last_had_room = time.monotonic()
+        self.most_in_flight = 0
         self.failure: BaseException | None = None
 
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
@@ -80,6 +82,7 @@ class Dispatcher:
         if job.search not in self.rungs:
             self.rungs[job.search] = Rungs(job.search)
         self.flights[trial_id] = flight = Flight(job, Envelope(job.order()))
+        self.most_in_flight = max(self.most_in_flight, len(self.flights))
         return {"order": flight.order, "width": self.width}
 
     def heard(self, trial_id: str, outcome: Outcome) -> bool:
@@ -107,14 +110,24 @@ class Dispatcher:
                 flight.job, "failed", f"timed out: no report in {self.campaign.config.engine.timeout:g} s"
             )
         else:
-            self.campaign.lost(flight.job, cause)
+            self.campaign.lost(flight.job, cause, self.most_in_flight)
 
     def land(self, trial_id: str) -> Flight:
         self.stalled = False
         self.flights[trial_id].order.take()  # Tune keeps every config, which would pin its data
         return self.flights.pop(trial_id)
 
+    @contextlib.contextmanager
+    def deferring_errors(self) -> Iterator[None]:
+        """Tune would bury them in its own; `watch` raises them as they are."""
+        try:
+            yield
+        except Exception as error:
+            self.failure = self.failure or error
+
     def watch(self, trials: list[Any]) -> None:
+        if self.failure:
+            raise self.failure
         self.campaign.publisher.check()
         now = time.monotonic()
         if now - self.counted < _RECOUNT_SECONDS:
@@ -155,11 +168,10 @@ class JobSearcher(_Unsaved, tune.search.Searcher):
 
 class SharedASHA(_Unsaved, FIFOScheduler):
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        try:
-            goes_on = self.dispatcher.heard(trial.trial_id, result["outcome"].take())
-        except Exception as error:  # Tune would bury it in a TuneError
-            self.dispatcher.failure, goes_on = error, False
-        return TrialScheduler.CONTINUE if goes_on else TrialScheduler.STOP
+        with self.dispatcher.deferring_errors():
+            if self.dispatcher.heard(trial.trial_id, result["outcome"].take()):
+                return TrialScheduler.CONTINUE
+        return TrialScheduler.STOP
 
     def choose_trial_to_run(self, tune_controller: Any) -> None:
         """FIFO's choice takes a trial away from an actor that is still starting, so that it never starts."""
@@ -171,11 +183,12 @@ class Watch(_Unsaved, tune.Callback):
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         if trial.trial_id in self.dispatcher.flights:
-            self.dispatcher.lost(trial.trial_id, str(trial.get_pickled_error() or "its process died").strip()[-1500:])
+            with self.dispatcher.deferring_errors():
+                self.dispatcher.lost(
+                    trial.trial_id, str(trial.get_pickled_error() or "its process died").strip()[-1500:]
+                )
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
-        if self.dispatcher.failure:
-            raise self.dispatcher.failure
         self.dispatcher.watch(trials)
 
 

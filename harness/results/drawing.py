@@ -77,19 +77,12 @@ def plot(x_label: str, y_label: str, legend: bool = False) -> tuple[Figure, Axes
     return figure, axes
 
 
-def panels(count: int) -> tuple[Figure, list[Axes]]:
-    rows = -(-count // 3)
-    figure = Figure((_WIDTH_INCHES, 1.25 * rows + 0.1))
-    margins = {
-        "left": 0.14,
-        "right": 0.97,
-        "top": 1 - 0.08 / rows,
-        "bottom": 0.32 / rows,
-        "hspace": 0.65,
-        "wspace": 0.2,
-    }
-    grid = figure.add_gridspec(rows, 3, **margins)  # type: ignore[arg-type]
-    return figure, [figure.add_subplot(grid[index]) for index in range(count)]
+def canvas(rows: int) -> tuple[Figure, Axes]:
+    """A bare surface for so many rows of small plots."""
+    figure = Figure((_WIDTH_INCHES, 1.15 * rows + 0.1))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set_axis_off()
+    return figure, axes
 
 
 def legend_above(axes: Axes) -> None:

@@ -77,7 +77,7 @@ def _metric_space(comparison: Comparison) -> list[Section]:
     space = np.stack(points["point"].tolist()).astype(np.float64)
     # Two more dimensions of faint noise: t-SNE cannot start from one dimension, or from equal points.
     space = np.hstack([space / (space.std() or 1), np.random.default_rng(0).normal(0, 1e-4, (len(space), 2))])
-    flat = TSNE(perplexity=min(30, (len(space) - 1) / 3), max_iter=400, random_state=0).fit_transform(space)
+    flat = TSNE(perplexity=min(30, (len(space) - 1) / 3), max_iter=350, random_state=0).fit_transform(space)
 
     figure, axes = plot("t-SNE 1", "t-SNE 2", legend=True)
     for label, colour in _CLASS_COLOURS.items():

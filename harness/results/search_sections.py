@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import MaxNLocator
+from matplotlib.figure import Figure
 
 from harness.results.comparison import Comparison, Member
-from harness.results.drawing import COLOURS, Grid, Picture, Section, colour_of, legend_above, panels, plot
+from harness.results.drawing import COLOURS, Grid, Picture, Section, canvas, colour_of, legend_above, plot
 from harness.results.spelling import spell
 
 _TOP_TRIALS = 5
+_PANELS_ACROSS = 3
 _EDGE = 0.02  # of a range's width
 
 
@@ -101,17 +102,8 @@ def _stage(
     axes.set(ylim=limits, xticks=np.unique(np.concatenate(list(by_trial.values()))[:, 0]))
     legend_above(axes)
 
-    scatter, all_axes = panels(len(space))
-    for index, (axes, (key, domain)) in enumerate(zip(all_axes, space.items(), strict=True)):
-        places = np.array([_place(domain, value) for value in params[key]])
-        for members, colour in ((stopped, COLOURS[0]), (~stopped, COLOURS[5])):
-            axes.plot(places[members], trials.loc[members, "valid"], ".", markersize=3, color=colour)
-        ends = domain if isinstance(domain, list) else [domain["low"], domain["high"]]
-        axes.set_xticks([_place(domain, end) for end in ends], map(spell, ends), fontsize=7)
-        axes.set_xlabel(key + " (log)" * (isinstance(domain, dict) and domain["log"]), fontsize=8, labelpad=1)
-        axes.set(xlim=(-0.1, 1.1), ylim=limits)
-        axes.yaxis.set_major_locator(MaxNLocator(2)) if index % 3 == 0 else axes.set_yticks([])
-        axes.tick_params(labelsize=7)
+    places = pd.DataFrame({key: [_place(domain, value) for value in params[key]] for key, domain in space.items()})
+    scatter = _panels(space, places, trials["valid"].to_numpy(), stopped.to_numpy(), limits)
 
     best = params.loc[top.index[0]]
     at_edge = [
@@ -126,6 +118,29 @@ def _stage(
     ]
     grid = Grid("The top trials, completed ones first.", ["validation", "status", "steps", *space], rows, (1,))
     return Section(name, remarks * bool(at_edge), pictures, [grid])
+
+
+def _panels(
+    space: dict[str, Any], places: pd.DataFrame, scores: np.ndarray, stopped: np.ndarray, limits: tuple[float, float]
+) -> Figure:
+    """A small scatter plot per parameter. They share one Axes, because each further one is slow to make."""
+    rows = -(-len(space) // _PANELS_ACROSS)
+    figure, axes = canvas(rows)
+    axes.set(xlim=(-0.55, 1.4 * _PANELS_ACROSS - 0.2), ylim=(1 - 1.6 * rows, 1.1))
+    low, high = limits
+    height = np.where(scores < low, np.nan, (scores - low) / (high - low))
+    for index, (key, domain) in enumerate(space.items()):
+        x, y = 1.4 * (index % _PANELS_ACROSS), -1.6 * (index // _PANELS_ACROSS)
+        axes.plot([x - 0.06, x - 0.06, x + 1.06], [y + 1, y, y], color="black", linewidth=0.8)
+        for members, colour in ((stopped, COLOURS[0]), (~stopped, COLOURS[5])):
+            axes.plot(x + places[key][members], y + height[members], ".", markersize=3, color=colour)
+        for end in domain if isinstance(domain, list) else (domain["low"], domain["high"]):
+            axes.text(x + _place(domain, end), y - 0.05, spell(end), ha="center", va="top", fontsize=7)
+        name = key + " (log)" * (isinstance(domain, dict) and domain["log"])
+        axes.text(x + 0.5, y - 0.22, name, ha="center", va="top", fontsize=8)
+        for share in (0, 1) if x == 0 else ():
+            axes.text(-0.1, y + share, f"{limits[share]:.4g}", ha="right", va="center", fontsize=7)
+    return figure
 
 
 def _place(domain: Any, value: Any) -> float:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
+from harness.cli import RunError
 from harness.config import Config
 from harness.results.journal import Event, Journal, trial_records
 from harness.search.experiment import Experiment, Job
@@ -13,6 +14,8 @@ from harness.search.publisher import Publisher
 from harness.search.search import Search
 from harness.search.work import Report
 from trials.contract import Task
+
+_MOST_LOSSES_IN_A_ROW = 4  # beyond those that one dead node can explain
 
 
 class Campaign:
@@ -29,6 +32,7 @@ class Campaign:
         self._share = share  # puts a value in the object store
         self._open = list(experiments)
         self._retries: list[Job] = []
+        self._losses_in_a_row = 0
         self._clock_start = time.perf_counter()
 
     def replay(self, events: list[Event]) -> None:
@@ -63,6 +67,7 @@ class Campaign:
         return job
 
     def report(self, job: Job, report: Report) -> None:
+        self._losses_in_a_row = 0
         search, trial = job.search, job.trial
         if job.rank is None:
             trial.seconds += report.seconds
@@ -96,8 +101,11 @@ class Campaign:
         self._note_failure(search)
         self.progress.update(search)
 
-    def lost(self, job: Job, cause: str) -> None:
+    def lost(self, job: Job, cause: str, in_flight: int) -> None:
         """The job's process, one of its shards or its node died."""
+        self._losses_in_a_row += 1
+        if self._losses_in_a_row > _MOST_LOSSES_IN_A_ROW + in_flight * (self.config.engine.retries + 1):
+            raise RunError(f"every trial dies before it reports. Is the project installed on every node?\n{cause}")
         if job.attempts > self.config.engine.retries:
             self.end(job, "failed", f"lost on each of {job.attempts} attempts: {cause}")
         else:

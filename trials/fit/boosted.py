@@ -41,8 +41,7 @@ class Boosted(FitMethod):
 
     def train(self, steps: int) -> None:
         for booster in self.boosters.values():
-            for _ in range(self.rounds, steps):
-                booster.update()
+            trees.grow(booster, steps - self.rounds)
         self.rounds = steps
 
     def model(self) -> Model:

@@ -1,6 +1,5 @@
 """The size that a purchase would be expected to have: body + item offset + customer offset."""
 
-import lightgbm
 import numpy as np
 
 from trials import trees
@@ -27,13 +26,13 @@ def fit_body_size(data: FitData) -> Model:
     """Trees from body measures to size, constrained never to fall as a measure grows."""
     rows = data.train.take(slice(_BODY_ROWS))
     body, directions = _body(rows)
-    settings = trees.SETTINGS | {
-        "learning_rate": 0.2, "num_leaves": 24, "min_data_in_leaf": 10, "monotone_constraints": directions,
-    }  # fmt: skip
+    params = {"learning_rate": 0.2, "num_leaves": 24, "min_data_in_leaf": 10, "feature_fraction": 1, "lambda_l2": 0}
     expected = np.full(len(rows), rows.size.mean())
     for rounds in (15, 50):  # items may be on different scales, so alternate with their offsets
         offset = shrunk_mean(rows.item, rows.size - expected, data.items, _ITEM_PRIOR)
-        booster = lightgbm.train(settings, trees.dataset(body, rows.size - offset[rows.item]), rounds)
+        examples = trees.dataset(body, rows.size - offset[rows.item])
+        booster = trees.start(examples, params, 0, monotone_constraints=directions)
+        trees.grow(booster, rounds)
         expected = np.asarray(booster.predict(body))
     return {"body_trees": trees.dump(booster), "size_spread": np.array(np.std(rows.size - expected) or 1, np.float32)}
 

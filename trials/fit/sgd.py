@@ -20,14 +20,13 @@ from trials.fit.paper import FIT, LARGE, SMALL
 from trials.lanes import WIDTH, higher, load, prefetch, store, total
 
 BLOCK_ROWS = 256
-_LOOK_AHEAD = 24
 _NOT_DENORMAL = np.float32(1e-15)  # a factor that decays for ever would slow the processor down
 
 ALPHA, ALPHA_WEIGHT, ITEM_WEIGHT, LOWER, UPPER = range(5)  # entries of `Shared.scalars`
 
 
 class Examples(NamedTuple):
-    """Training rows, sorted by customer. A `*_share` is one over that id's rows in this shard."""
+    """Training rows, grouped by customer. A `*_share` is one over that id's rows in this shard."""
 
     customer: np.ndarray
     product: np.ndarray
@@ -58,62 +57,80 @@ class Steps(NamedTuple):
 
 @kernel
 def descend(
-    examples: Examples, blocks: np.ndarray, customers: np.ndarray, shared: Shared, steps: Steps, multiplicative: bool
+    examples: Examples,
+    blocks: np.ndarray,
+    customers: np.ndarray,
+    shared: Shared,
+    steps: Steps,
+    multiplicative: bool,
+    vectors: tuple[int, ...],
 ) -> None:
     """One pass over the rows from each of `blocks` to BLOCK_ROWS further on.
 
-    Customers, products and items move after every row. The global parameters move after every block,
-    which frees each row from waiting for the one before it.
+    A block is a mini-batch: its rows are all scored, then all applied, so none waits for the one before.
+    `vectors` has an entry per vector in a row of factors. A tuple's length is part of its type, so the
+    loops over a row are compiled away.
     """
     customer_of, product_of, item_of, labels, customer_shares, product_shares, item_shares = examples
     products, item_bias, weights, scalars = shared
     customer_steps, product_steps, item_step, step, l2, customer_l2 = steps
-    width = customers.shape[1]
+    width, one = len(vectors) * WIDTH, np.float32(1)
     weight_gradient = np.zeros((1, width), np.float32)
-    one, last_row = np.float32(1), len(labels) - 1
-    for first in blocks:
-        offset = scalars[ALPHA_WEIGHT] * scalars[ALPHA]
+    scores, biases, slopes = (
+        np.empty(BLOCK_ROWS, np.float32),
+        np.empty(BLOCK_ROWS, np.float32),
+        np.empty(BLOCK_ROWS, np.float32),
+    )
+    for block in blocks:
+        first, count = np.uint64(block), np.uint64(min(BLOCK_ROWS, len(labels) - block))  # unsigned: no wrap-around
         item_weight, low, high = scalars[ITEM_WEIGHT], scalars[LOWER], scalars[UPPER]
-        low_gradient = high_gradient = item_weight_gradient = np.float32(0)
-        for signed_row in range(first, min(first + BLOCK_ROWS, len(labels))):
-            row = np.uint64(signed_row)  # unsigned indices skip Numba's wrap-around check
-            customer, product, item = customer_of[row], product_of[row], item_of[row]
-            prefetch(products, product_of[np.uint64(min(signed_row + _LOOK_AHEAD, last_row))], 0)
+        for at in range(count):
+            prefetch(products, product_of[first + at], 0)
+            biases[at] = item_bias[item_of[first + at]]
+        for at in range(count):
             terms = higher(0, 0)
             for column in range(0, width, WIDTH):
-                u, v = load(customers, customer, column), load(products, product, column)
+                u, v = load(customers, customer_of[first + at], column), load(products, product_of[first + at], column)
                 terms = terms + load(weights, 0, column) * (u * v if multiplicative else u - v)
-            bias = item_bias[item]
-            score = offset + item_weight * bias + total(terms)
+            scores[at] = total(terms)
 
-            label = labels[row]
+        offset = scalars[ALPHA_WEIGHT] * scalars[ALPHA]
+        low_gradient = high_gradient = item_weight_gradient = np.float32(0)
+        for at in range(count):
+            score, label = offset + item_weight * biases[at] + scores[at], labels[first + at]
             at_low = np.float32((label == SMALL) & (score > low - one))
             at_low -= np.float32((label == FIT) & (score < low + one))
             at_high = np.float32((label == FIT) & (score > high - one))
             at_high -= np.float32((label == LARGE) & (score < high + one))
-            slope = at_low + at_high  # of the loss in the score
+            slopes[at] = at_low + at_high  # of the loss in the score
             low_gradient -= at_low
             high_gradient -= at_high
-            item_weight_gradient += slope * bias
+            item_weight_gradient += (at_low + at_high) * biases[at]
 
-            item_bias[item] = bias - item_step * item_shares[row] * slope * item_weight
-            share, product_share = customer_shares[row], product_shares[row]
-            for column in range(0, width, WIDTH):
+        for column in range(0, width, WIDTH):
+            w, gradient = load(weights, 0, column), higher(0, 0)
+            customer_step, product_step = load(customer_steps, 0, column), load(product_steps, 0, column) * w
+            for at in range(count):
+                row, slope = first + at, slopes[at]
+                customer, product, share = customer_of[row], product_of[row], customer_shares[row]
                 u, v = load(customers, customer, column), load(products, product, column)
-                push = load(weights, 0, column) * slope
-                term = u * v if multiplicative else u - v
-                store(weight_gradient, 0, column, load(weight_gradient, 0, column) + term * slope)
-                u_step = load(customer_steps, 0, column) * share
-                v_step = load(product_steps, 0, column) * product_share
-                new_u = u - u_step * (push * v if multiplicative else push)
+                u_push, v_push = customer_step * w * (slope * share), product_step * (slope * product_shares[row])
+                # Not inside a call to `store`: Numba would count references to the matrix across the branch.
+                if multiplicative:
+                    term, u, v = u * v, u - u_push * v, v - v_push * u
+                else:
+                    term, u, v = u - v, u - u_push, v + v_push
+                gradient = gradient + term * slope
                 # L2 as a proximal step, which is stable for any constant. Products take theirs in `shrink`.
-                new_u = new_u / (u_step * (l2 + customer_l2 * share) + one) + _NOT_DENORMAL
-                store(customers, customer, column, new_u)
-                store(products, product, column, v - v_step * (push * u if multiplicative else push * -one))
+                kept = one / (customer_step * (share * (l2 + customer_l2 * share)) + one)
+                store(customers, customer, column, u * kept + _NOT_DENORMAL)
+                store(products, product, column, v)
+            store(weight_gradient, 0, column, gradient)
+        for at in range(count):
+            item_bias[item_of[first + at]] -= item_step * item_weight * item_shares[first + at] * slopes[at]
 
         for column in range(width):
             weights[0, column] -= step * weight_gradient[0, column]
-            weight_gradient[0, column] = 0
         if multiplicative:
             offset_step, alpha = step * (low_gradient + high_gradient), scalars[ALPHA]
             scalars[ALPHA] += offset_step * scalars[ALPHA_WEIGHT]
@@ -141,7 +158,9 @@ def blend(into: np.ndarray, part: np.ndarray, share: np.ndarray, first: bool) ->
     for row in range(len(share)):
         for column in range(0, into.shape[1], WIDTH):
             added = load(part, row, column) * share[row]
-            store(into, row, column, added if first else added + load(into, row, column))
+            if not first:
+                added = added + load(into, row, column)
+            store(into, row, column, added)
 
 
 @kernel
@@ -161,8 +180,8 @@ def weighted_terms(
     terms = np.empty((count + 2, len(item)), np.float32)
     for row in range(len(item)):
         terms[0, row] = scalars[ITEM_WEIGHT] * item_bias[item[row]]
-        own, smaller, larger = customers[customer[row]], products[below[row]], products[above[row]]
+        own, smaller, larger = customer[row], below[row], above[row]
         for column in range(count + 1):
-            u, v = own[column], (smaller[column] + larger[column]) * np.float32(0.5)
+            u, v = customers[own, column], (products[smaller, column] + products[larger, column]) * np.float32(0.5)
             terms[column + 1, row] = weights[0, column] * (u * v if multiplicative else u - v)
     return terms

@@ -113,7 +113,8 @@ class Shard:
         random = np.random.default_rng([self.seed, 4, epoch, self.part.number])
         blocks = random.permutation(np.arange(0, len(examples.label), sgd.BLOCK_ROWS))
         self.steps = self._steps(epoch)
-        sgd.descend(examples, blocks, self.customers, self.shared, self.steps, self.multiplicative)
+        vectors = (0,) * (self.customers.shape[1] // lanes.WIDTH)
+        sgd.descend(examples, blocks, self.customers, self.shared, self.steps, self.multiplicative, vectors)
         if self.part.shards > 1:
             return Update(self.shared, *self.shares)
         self._constrain()

@@ -86,8 +86,7 @@ class LearnedCut(TitleMethod):
         self.rounds = 0
 
     def train(self, steps: int) -> None:
-        for _ in range(self.rounds, steps):
-            self.booster.update()
+        trees.grow(self.booster, steps - self.rounds)
         self.rounds = steps
         self.trained = self.basis | {"word_trees": trees.dump(self.booster)}
         valid, (options, features) = self.data.valid, self.valid

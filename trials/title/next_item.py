@@ -93,8 +93,7 @@ class NextItem(TitleMethod):
         self.rounds = 0
 
     def train(self, steps: int) -> None:
-        for _ in range(self.rounds, steps):
-            self.booster.update()
+        trees.grow(self.booster, steps - self.rounds)
         self.rounds = steps
 
     def score(self) -> float:

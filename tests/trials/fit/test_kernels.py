@@ -57,7 +57,9 @@ def test_a_step_follows_the_finite_difference_gradient(multiplicative, label, co
     steps = sgd.Steps(ones * rate, product_rates, rate, rate, np.float32(0), np.float32(0))
 
     before = read()
-    sgd.descend(examples, np.array([0]), customers, shared, steps, multiplicative)
+    sgd.descend(
+        examples, np.array([0]), customers, shared, steps, multiplicative, (0,) * (customers.size // lanes.WIDTH)
+    )
     free = np.arange(len(before)) != (-1 if multiplicative else 3)  # K-LV ties the item's weight to w_c
     np.testing.assert_allclose(((before - read()) / rate)[free], approx_fprime(before, loss, 1e-6)[free], atol=1e-3)
 

@@ -1,0 +1,89 @@
+"""The inner loops beside their peers, on one thread."""
+
+import tracemalloc
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import sacrebleu
+
+from benchmarks.measure import Row, median_seconds, prepare, real_data
+from trials.fit.factorization import LatentFactors
+from trials.fit.lmnn import CompiledLMNN, StockLMNN
+from trials.fit.metric_learning import MetricLearning
+from trials.fit.paper import CLASSES
+from trials.fit.rows import FitData
+from trials.title.rule_table import words_kept
+from trials.title.tokens import prefix
+from trials.workers import LocalWorkers, Workers
+
+K_LF = {
+    "K": 10, "bias_rate": 0.3, "factor_rate": 0.05, "global_rate": 0.01, "l2": 0.5, "customer_l2": 50,
+    "product_l2": 5, "start_scale": 0.03, "start_threshold": 3, "classifier_l2": 0.005,
+}  # fmt: skip
+
+
+def k_lf(data: FitData, shards: int = 1, workers: Workers | None = None) -> LatentFactors:
+    return LatentFactors(data, K_LF | {"shards": shards}, 0, {}, workers or LocalWorkers())
+
+
+def epoch_seconds(method: LatentFactors, epochs: int) -> float:
+    return median_seconds(lambda: method.descend(method.epochs + epochs)) / epochs
+
+
+def epoch() -> Iterator[Row]:
+    import cornac
+
+    data = prepare(real_data("renttherunway.parquet")).data
+    ratings = cornac.data.Dataset(
+        data.customers, data.products, {}, {},
+        (data.train.customer.astype(np.int64), data.train.product.astype(np.int64), data.labels.astype(float)),
+    )  # fmt: skip
+
+    def cornac_seconds(epochs: int) -> float:
+        # A seed puts Cornac on one thread.
+        return median_seconds(lambda: cornac.models.MF(k=10, max_iter=epochs, seed=0).fit(ratings))
+
+    ours, theirs = epoch_seconds(k_lf(data), 50), (cornac_seconds(101) - cornac_seconds(1)) / 100
+    work = "K-LF epoch with projection, RentTheRunway, K = 10"
+    yield Row(work, f"{ours * 1e3:.2f} ms", f"Cornac MF: {theirs * 1e3:.2f} ms", f"{theirs / ours:.1f}×", "1×, aim 2×")
+
+
+def lmnn() -> Iterator[Row]:
+    data = prepare(real_data("renttherunway.parquet")).data
+    factorization = k_lf(data)
+    factorization.train(9)
+    parent = factorization.handover()
+    params = {f"{letter}_{name}": value for letter, value in (("r", 0.05), ("p", 0.95), ("q", 0.5)) for name in CLASSES}
+    for n, target in ((100, "40×, within 0.002"), (1000, "20×, under 1 GB")):
+        method = MetricLearning(data, params | {"n": n, "k": 0.2}, 0, parent, LocalWorkers())
+        scale = np.sqrt(method.features.var(axis=0).sum())
+        seconds, aucs = [], []
+        for kind in (StockLMNN, CompiledLMNN):
+            model = kind(n_neighbors=53, max_iter=50, random_state=0)
+            fit = partial(model.fit, method.features / scale, np.repeat(np.arange(3), n))
+            seconds.append(median_seconds(fit, 5) if n == 100 else median_seconds(fit, 1, warm_up=False))
+            method.metric = (model.components_ / scale).astype(np.float32)
+            aucs.append(method.score())
+        tracemalloc.start()
+        fit()
+        megabytes = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+        yield Row(
+            f"LMNN fit, {3 * n:,} prototypes, 53 neighbours",
+            f"{seconds[1]:.3f} s, {megabytes:.0f} MB allocated, AUC {aucs[1]:.4f}",
+            f"stock PyLMNN: {seconds[0]:.2f} s, AUC {aucs[0]:.4f}",
+            f"{seconds[0] / seconds[1]:.0f}×",
+            target,
+        )
+
+
+def rule() -> Iterator[Row]:
+    prepared = prepare(real_data("titles"), task_name="title")
+    data, texts, xyz = prepared.data, prepared.dataset.rows.titles, np.array([12, 8, 1])
+    last, references = data.valid.last_title, texts.take(data.valid_reference).to_pylist()
+    cut = list(map(prefix, texts.take(last).to_pylist(), words_kept(data.valid.titles.words(last), xyz)))
+    ours = median_seconds(lambda: data.rule_table.score(xyz), 200)
+    theirs = median_seconds(lambda: sacrebleu.corpus_bleu(cut, [references], smooth_method="none", force=True))
+    work = f"Scoring one more rule on {len(cut):,} sessions"
+    yield Row(work, f"{ours * 1e6:.0f} µs", f"sacreBLEU: {theirs:.2f} s", f"{theirs / ours:,.0f}×", "1,000×")

@@ -1,0 +1,113 @@
+"""Timing, memory and inputs for the benchmarks."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.csv
+
+from harness.stages import make_task
+from trials.contract import Prepared
+from trials.fit.synthetic import synthetic_shop
+
+ROOT = Path(__file__).parents[1]
+_SCRATCH = tempfile.TemporaryDirectory(prefix="benchmarks-")
+SCRATCH = Path(_SCRATCH.name)
+
+
+class Row(NamedTuple):
+    work: str
+    ours: str
+    peer: str = ""
+    result: str = ""
+    target: str = ""
+
+
+@dataclass(frozen=True)
+class Cost:
+    began: float
+    seconds: float
+    gigabytes: float  # peak, of the whole process tree, with shared pages counted once
+    busy_cores: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
+
+
+def real_data(name: str) -> Path:
+    if "HARNESS_TEST_DATA" not in os.environ:
+        sys.exit(f"This benchmark needs HARNESS_TEST_DATA, a folder that holds {name}.")
+    return Path(os.environ["HARNESS_TEST_DATA"], name).resolve()
+
+
+def prepare(source: Path, seed: int = 0, task_name: str = "fit") -> Prepared:
+    task = make_task(task_name, {})
+    dataset = task.load(str(source), "random")
+    return task.prepare(dataset, task.split(dataset, "random", seed))
+
+
+def median_seconds(work: Callable[[], object], repeats: int = 5, warm_up: bool = True) -> float:
+    times = []
+    for _ in range(repeats + warm_up):
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return float(np.median(times[warm_up:]))
+
+
+def python(*args: object) -> Cost:
+    """Run Python with these arguments, as a user would."""
+    environment = {key: value for key, value in os.environ.items() if not key.endswith("_NUM_THREADS")}
+    peak, began = 0, time.time()
+    psutil.cpu_percent()
+    with tempfile.TemporaryFile("w+") as log:
+        process = subprocess.Popen([sys.executable, *map(str, args)], cwd=ROOT, env=environment, stdout=log, stderr=log)
+        pause = 0.05
+        while True:
+            try:
+                process.wait(pause)
+                break
+            except subprocess.TimeoutExpired:
+                sampled = time.perf_counter()
+                peak = max(peak, _memory(process.pid))
+                pause = max(0.05, 30 * (time.perf_counter() - sampled))  # sampling must not slow the work
+        seconds = time.time() - began
+        if process.returncode:
+            log.seek(0)
+            raise RuntimeError(log.read()[-3000:])
+    return Cost(began, seconds, peak / 1e9, psutil.cpu_percent() * psutil.cpu_count() / 100)
+
+
+def _memory(pid: int) -> int:
+    try:
+        process = psutil.Process(pid)
+        return sum(member.memory_full_info().pss for member in [process, *process.children(recursive=True)])
+    except psutil.Error:  # one of them ended
+        return 0
+
+
+def tune(*args: object) -> tuple[Cost, Path]:
+    out = Path(tempfile.mkdtemp(dir=SCRATCH))
+    return python("-m", "harness.tune", *args, "--out", out), out
+
+
+@cache
+def shop_file(rows: int, skewed: bool = False) -> Path:
+    """A synthetic CSV with a customer per 4 rows and about a product per 67."""
+    shop = synthetic_shop(rows, rows // 4, max(rows // 667, 20), seed=7).drop(columns=["true_gap", "date"])
+    if skewed:
+        shop.loc[::3, "item_id"] = 0
+        shop.loc[: min(10_000, rows // 20) - 1, "user_id"] = 0
+    path = SCRATCH / f"shop-{rows}-{skewed}.csv"
+    pyarrow.csv.write_csv(pa.Table.from_pandas(shop), path, pyarrow.csv.WriteOptions(quoting_style="none"))
+    return path
