@@ -28,7 +28,7 @@ def k_lf(data: FitData, shards: int = 1, workers: Workers | None = None) -> Late
 
 
 def epoch_seconds(method: LatentFactors, epochs: int) -> float:
-    return median_seconds(lambda: method.descend(method.epochs + epochs)) / epochs
+    return median_seconds(lambda: method.descend(method.epochs + epochs), 1, warm_up=False) / epochs
 
 
 def epoch() -> Iterator[Row]:
@@ -42,9 +42,10 @@ def epoch() -> Iterator[Row]:
 
     def cornac_seconds(epochs: int) -> float:
         # A seed puts Cornac on one thread.
-        return median_seconds(lambda: cornac.models.MF(k=10, max_iter=epochs, seed=0).fit(ratings))
+        return median_seconds(lambda: cornac.models.MF(k=10, max_iter=epochs, seed=0).fit(ratings), 1, warm_up=False)
 
-    ours, theirs = epoch_seconds(k_lf(data), 50), (cornac_seconds(101) - cornac_seconds(1)) / 100
+    turns = [(epoch_seconds(k_lf(data), 27), (cornac_seconds(28) - cornac_seconds(1)) / 27) for _ in range(15)]
+    ours, theirs = np.median(turns, axis=0)
     work = "K-LF epoch with projection, RentTheRunway, K = 10"
     yield Row(work, f"{ours * 1e3:.2f} ms", f"Cornac MF: {theirs * 1e3:.2f} ms", f"{theirs / ours:.1f}×", "1×, aim 2×")
 

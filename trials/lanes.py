@@ -79,7 +79,7 @@ def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
         address = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(1), _INT(3), _INT(1)])  # to write, keep close, data
+        builder.call(function, [address, _INT(0), _INT(2), _INT(1)])  # data, into the second-level cache
 
     return types.void(matrix, row, column), emit
 

@@ -73,8 +73,8 @@ class Campaign:
             trial.seconds += report.seconds
             if report.valid is not None:
                 trial.scores[report.step] = report.valid
-            elapsed = time.perf_counter() - self._clock_start
-            self.journal.append("step", trial_id=trial.trial_id, step=report.step, valid=report.valid, time=elapsed)
+            clock = {"time": time.perf_counter() - self._clock_start, "at": time.time()}
+            self.journal.append("step", trial_id=trial.trial_id, step=report.step, valid=report.valid, **clock)
             return
         search.final_seconds += report.seconds
         if report.valid is None:

@@ -74,7 +74,7 @@ def descend(
     customer_of, product_of, item_of, labels, customer_shares, product_shares, item_shares = examples
     products, item_bias, weights, scalars = shared
     customer_steps, product_steps, item_step, step, l2, customer_l2 = steps
-    width, one = len(vectors) * WIDTH, np.float32(1)
+    width, one, last_row = len(vectors) * WIDTH, np.float32(1), np.uint64(len(labels) - 1)
     weight_gradient = np.zeros((1, width), np.float32)
     scores, biases, slopes = (
         np.empty(BLOCK_ROWS, np.float32),
@@ -85,7 +85,6 @@ def descend(
         first, count = np.uint64(block), np.uint64(min(BLOCK_ROWS, len(labels) - block))  # unsigned: no wrap-around
         item_weight, low, high = scalars[ITEM_WEIGHT], scalars[LOWER], scalars[UPPER]
         for at in range(count):
-            prefetch(products, product_of[first + at], 0)
             biases[at] = item_bias[item_of[first + at]]
         for at in range(count):
             terms = higher(0, 0)
@@ -112,6 +111,9 @@ def descend(
             customer_step, product_step = load(customer_steps, 0, column), load(product_steps, 0, column) * w
             for at in range(count):
                 row, slope = first + at, slopes[at]
+                ahead = min(row + np.uint64(BLOCK_ROWS), last_row)  # most likely in the next block
+                prefetch(products, product_of[ahead], column)
+                prefetch(customers, customer_of[ahead], column)
                 customer, product, share = customer_of[row], product_of[row], customer_shares[row]
                 u, v = load(customers, customer, column), load(products, product, column)
                 u_push, v_push = customer_step * w * (slope * share), product_step * (slope * product_shares[row])

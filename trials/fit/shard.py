@@ -12,6 +12,7 @@ from trials.fit.projection import project
 from trials.fit.rows import UNSEEN, FitData, Rows
 
 CLASSIFIER_ROWS = 30_000  # logistic regression on a dozen features gains nothing from more
+_RUNS = 32
 _START_POOL = 4099  # distinct random starts; drawing one per customer costs more than an epoch
 
 Ids = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -111,7 +112,9 @@ class Shard:
         self._average(updates)
         examples = self.part.examples
         random = np.random.default_rng([self.seed, 4, epoch, self.part.number])
-        blocks = random.permutation(np.arange(0, len(examples.label), sgd.BLOCK_ROWS))
+        blocks = np.arange(0, len(examples.label), sgd.BLOCK_ROWS)
+        # Long runs of blocks are shuffled, so that memory is still read in streams.
+        blocks = blocks[np.argsort(random.random(_RUNS)[blocks * _RUNS // max(len(examples.label), 1)], kind="stable")]
         self.steps = self._steps(epoch)
         vectors = (0,) * (self.customers.shape[1] // lanes.WIDTH)
         sgd.descend(examples, blocks, self.customers, self.shared, self.steps, self.multiplicative, vectors)

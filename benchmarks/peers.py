@@ -1,0 +1,96 @@
+"""What someone would write without the harness: `python -m benchmarks.peers tune|optuna FILE SEED LOG`.
+
+Both search K-LF-LR's default space with its default budget and rungs, on our reader and kernels, and
+append `time score` lines to LOG.
+"""
+
+import os
+
+os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from harness.config import resolve
+from harness.stages import make_task
+from trials.fit.factorization import LatentFactors
+from trials.fit.rows import FitData
+from trials.workers import LocalWorkers
+
+SPEC = resolve({}, {"task": "fit"}).stages["K-LF-LR"]
+SPACE: dict[str, Any] = SPEC.space
+
+
+def record(log: str, score: float) -> None:
+    with Path(log).open("a") as file:
+        file.write(f"{time.time()} {score}\n")
+
+
+def random_search_on_tune(data: FitData, seed: int, log: str) -> None:
+    from harness.engine import cluster
+
+    with cluster.connect(None, 2):
+        import numpy as np
+        from ray import tune
+
+        def trial(params: dict[str, Any], data: FitData) -> None:
+            method = LatentFactors(data, params | {"shards": 1}, seed, {}, LocalWorkers())
+            for steps in SPEC.rungs:
+                method.train(steps)
+                record(log, score := method.score())
+                tune.report({"valid": score})
+
+        np.random.seed(seed)
+        space = {
+            name: tune.loguniform(r.low, r.high) if r.log else tune.randint(r.low, r.high + 1)
+            for name, r in SPACE.items()
+        }
+        tune.Tuner(
+            tune.with_parameters(trial, data=data),
+            param_space=space,
+            tune_config=tune.TuneConfig(num_samples=SPEC.trials, reuse_actors=True, max_concurrent_trials=2),
+            run_config=tune.RunConfig(storage_path=f"{log}.tune", verbose=0),
+        ).fit()
+
+
+def optuna_with_scikit_learn(data: FitData, seed: int, log: str) -> None:
+    import threading
+
+    import optuna
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import roc_auc_score
+
+    per_thread = threading.local()
+
+    def objective(trial: optuna.Trial) -> float:
+        suggest = {False: trial.suggest_int, True: trial.suggest_float}
+        params = {name: suggest[r.log](name, r.low, r.high, log=r.log) for name, r in SPACE.items()}
+        method = LatentFactors(
+            data, params | {"shards": 1}, seed, {}, vars(per_thread).setdefault("own", LocalWorkers())
+        )
+        for steps in SPEC.rungs:
+            method.descend(steps)
+            sample, valid = (features.T for features in method._probe())
+            scale = sample.var(axis=0).sum() ** 0.5
+            classifier = LogisticRegression(C=1 / (params["classifier_l2"] * len(sample)))
+            classifier.fit(sample / scale, data.labels[: len(sample)])
+            score = roc_auc_score(data.valid_labels, classifier.predict_proba(valid / scale), multi_class="ovr")
+            record(log, score)
+            trial.report(score, steps)
+            if trial.should_prune():
+                raise optuna.TrialPruned
+        return score
+
+    pruner = optuna.pruners.SuccessiveHalvingPruner(SPEC.rungs[0], int(SPEC.reduction))
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed), pruner=pruner)
+    study.optimize(objective, SPEC.trials, n_jobs=2, catch=ValueError)  # the kernels release the GIL
+
+
+if __name__ == "__main__":
+    peer, source, seed, log = sys.argv[1:]
+    task = make_task("fit", {})
+    dataset = task.load(source, "random")
+    prepared = task.prepare(dataset, task.split(dataset, "random", int(seed)))
+    {"tune": random_search_on_tune, "optuna": optuna_with_scikit_learn}[peer](prepared.data, int(seed), log)
