@@ -20,10 +20,8 @@ def everyday() -> Iterator[Row]:
 
 
 def real_runs() -> Iterator[Row]:
-    """Also prints the leaderboards that docs/results.md quotes."""
     source = real_data("renttherunway.parquet")
     cost, run = tune("--task", "fit", "--data", source, "--seeds", 3)
-    print(pd.read_parquet(run / "leaderboard.parquet").groupby("method")["test"].agg(["mean", "std"]))
     yield Row("All fit methods, RentTheRunway, 3 seeds", str(cost))
     cost, size = python("-m", "harness.report", run), (run / "report.html").stat().st_size
     yield Row("Its report", f"{cost.seconds:.1f} s, {size / 1e6:.1f} MB", target="20 s, 5 MB")
@@ -47,10 +45,10 @@ def sizes() -> Iterator[Row]:
     for rows in (2_000, 200_000, 2_000_000):
         shop, titles = shop_file(rows, skewed=True), title_folder(rows, rows // 4)
         for task, data, new in (("fit", shop, shop), ("title", titles, titles / "sessions_train.csv")):
-            cost, run = tune("--task", task, "--data", data)
+            cost, run = tune("--task", task, "--data", data, "--trials", 3)
             times = {"tune": cost.seconds, "report": python("-m", "harness.report", run).seconds}
             for command in ("predict", "recommend")[: 1 + (task == "fit")]:
                 flags = ("--data", new, "--out", SCRATCH / "out.parquet")
                 times[command] = python("-m", f"harness.{command}", run, *flags).seconds
             spelled = ", ".join(f"`{command}` {seconds:.1f} s" for command, seconds in times.items())
-            yield Row(f"The {task} task on {rows:,} rows", f"{spelled}; {cost.gigabytes:.1f} GB")
+            yield Row(f"The {task} task on {rows:,} rows, `--trials 3`", f"{spelled}; {cost.gigabytes:.1f} GB")

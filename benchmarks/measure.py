@@ -7,7 +7,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ from trials.fit.synthetic import synthetic_shop
 
 ROOT = Path(__file__).parents[1]
 _SCRATCH = tempfile.TemporaryDirectory(prefix="benchmarks-")
-SCRATCH = Path(_SCRATCH.name)
+SCRATCH = Path(os.environ.get("BENCHMARK_FOLDER", _SCRATCH.name))  # name one to keep the inputs and runs
 
 
 class Row(NamedTuple):
@@ -101,13 +100,14 @@ def tune(*args: object) -> tuple[Cost, Path]:
     return python("-m", "harness.tune", *args, "--out", out), out
 
 
-@cache
 def shop_file(rows: int, skewed: bool = False) -> Path:
     """A synthetic CSV with a customer per 4 rows and about a product per 67."""
+    path = SCRATCH / f"shop-{rows}{'-skewed' * skewed}.csv"
+    if path.exists():
+        return path
     shop = synthetic_shop(rows, rows // 4, max(rows // 667, 20), seed=7).drop(columns=["true_gap", "date"])
     if skewed:
         shop.loc[::3, "item_id"] = 0
         shop.loc[: min(10_000, rows // 20) - 1, "user_id"] = 0
-    path = SCRATCH / f"shop-{rows}-{skewed}.csv"
     pyarrow.csv.write_csv(pa.Table.from_pandas(shop), path, pyarrow.csv.WriteOptions(quoting_style="none"))
     return path

@@ -1,6 +1,6 @@
-"""What someone would write without the harness: `python -m benchmarks.peers tune|optuna FILE SEED LOG`.
+"""What someone would write without the harness: `python -m benchmarks.peers tune|optuna FILE SEED TRIALS LOG`.
 
-Both search K-LF-LR's default space with its default budget and rungs, on our reader and kernels, and
+Both search K-LF-LR's default space with its default rungs, on our reader and kernels, and
 append `time score` lines to LOG.
 """
 
@@ -28,7 +28,7 @@ def record(log: str, score: float) -> None:
         file.write(f"{time.time()} {score}\n")
 
 
-def random_search_on_tune(data: FitData, seed: int, log: str) -> None:
+def random_search_on_tune(data: FitData, seed: int, trials: int, log: str) -> None:
     from harness.engine import cluster
 
     with cluster.connect(None, 2):
@@ -50,12 +50,12 @@ def random_search_on_tune(data: FitData, seed: int, log: str) -> None:
         tune.Tuner(
             tune.with_parameters(trial, data=data),
             param_space=space,
-            tune_config=tune.TuneConfig(num_samples=SPEC.trials, reuse_actors=True, max_concurrent_trials=2),
+            tune_config=tune.TuneConfig(num_samples=trials, reuse_actors=True, max_concurrent_trials=2),
             run_config=tune.RunConfig(storage_path=f"{log}.tune", verbose=0),
         ).fit()
 
 
-def optuna_with_scikit_learn(data: FitData, seed: int, log: str) -> None:
+def optuna_with_scikit_learn(data: FitData, seed: int, trials: int, log: str) -> None:
     import threading
 
     import optuna
@@ -85,12 +85,12 @@ def optuna_with_scikit_learn(data: FitData, seed: int, log: str) -> None:
 
     pruner = optuna.pruners.SuccessiveHalvingPruner(SPEC.rungs[0], int(SPEC.reduction))
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed), pruner=pruner)
-    study.optimize(objective, SPEC.trials, n_jobs=2, catch=ValueError)  # the kernels release the GIL
+    study.optimize(objective, trials, n_jobs=2, catch=ValueError)  # the kernels release the GIL
 
 
 if __name__ == "__main__":
-    peer, source, seed, log = sys.argv[1:]
+    peer, source, seed, trials, log = sys.argv[1:]
     task = make_task("fit", {})
     dataset = task.load(source, "random")
     prepared = task.prepare(dataset, task.split(dataset, "random", int(seed)))
-    {"tune": random_search_on_tune, "optuna": optuna_with_scikit_learn}[peer](prepared.data, int(seed), log)
+    {"tune": random_search_on_tune, "optuna": optuna_with_scikit_learn}[peer](prepared.data, int(seed), int(trials), log)

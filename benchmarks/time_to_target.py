@@ -12,17 +12,18 @@ from harness.results.journal import read_events
 SEEDS = 5
 
 
-def _race(peer: str, source: Path) -> np.ndarray:
+def _race(peer: str, source: Path, trials: int) -> np.ndarray:
     """Seconds from launch, (seeds, 2): ours and the peer's. A side that never gets there has infinity."""
     times = []
     for seed in range(SEEDS):
         config, log = SCRATCH / "seed.yaml", SCRATCH / f"{peer}-{seed}.log"
-        config.write_text(f"first_seed: {seed}")
+        config.write_text(f"first_seed: {seed}\ntrials: {trials}")
+        log.unlink(missing_ok=True)
         cost, run = tune("--task", "fit", "--data", source, "--methods", "K-LF-LR", "--config", config)
         steps = pd.DataFrame([event for event in read_events(run / "journal.jsonl") if event["event"] == "step"])
         steps = steps[steps["trial_id"].str.contains("K-LF-LR")]
         ours = pd.Series(steps["valid"].to_numpy(), steps["at"] - cost.began)
-        began = python("-m", "benchmarks.peers", peer, source, seed, log).began
+        began = python("-m", "benchmarks.peers", peer, source, seed, trials, log).began
         at, scores = np.loadtxt(log).T
         theirs = pd.Series(scores, at - began)
         target = max(ours.max(), theirs.max()) - 0.002
@@ -41,10 +42,10 @@ def _row(work: str, peer: str, times: np.ndarray, target: str) -> Row:
 
 
 def against_tune() -> Iterator[Row]:
-    times = _race("tune", real_data("renttherunway.parquet"))
-    yield _row("Time to within 0.002, RentTheRunway, median of 5 seeds", "Tune, random, no pruning", times, "3×")
+    times = _race("tune", real_data("renttherunway.parquet"), 60)
+    yield _row("Time to within 0.002, RentTheRunway, 60 trials, median of 5 seeds", "Tune, random, no pruning", times, "3×")
 
 
 def against_optuna() -> Iterator[Row]:
-    times = _race("optuna", shop_file(2_000_000))
-    yield _row("Time to within 0.002, 2 million rows, median of 5 seeds", "Optuna and scikit-learn", times, "2×")
+    times = _race("optuna", shop_file(2_000_000), 30)
+    yield _row("Time to within 0.002, 2 million rows, 30 trials, median of 5 seeds", "Optuna and scikit-learn", times, "2×")

@@ -17,6 +17,7 @@ def say(text: str) -> None:
 
 
 def run_command(command: Callable[[], None]) -> NoReturn:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         command()
     except InputError as error:
