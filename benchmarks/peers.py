@@ -93,4 +93,6 @@ if __name__ == "__main__":
     task = make_task("fit", {})
     dataset = task.load(source, "random")
     prepared = task.prepare(dataset, task.split(dataset, "random", int(seed)))
-    {"tune": random_search_on_tune, "optuna": optuna_with_scikit_learn}[peer](prepared.data, int(seed), int(trials), log)
+    {"tune": random_search_on_tune, "optuna": optuna_with_scikit_learn}[peer](
+        prepared.data, int(seed), int(trials), log
+    )

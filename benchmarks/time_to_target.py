@@ -43,9 +43,13 @@ def _row(work: str, peer: str, times: np.ndarray, target: str) -> Row:
 
 def against_tune() -> Iterator[Row]:
     times = _race("tune", real_data("renttherunway.parquet"), 60)
-    yield _row("Time to within 0.002, RentTheRunway, 60 trials, median of 5 seeds", "Tune, random, no pruning", times, "3×")
+    yield _row(
+        "Time to within 0.002, RentTheRunway, 60 trials, median of 5 seeds", "Tune, random, no pruning", times, "3×"
+    )
 
 
 def against_optuna() -> Iterator[Row]:
     times = _race("optuna", shop_file(2_000_000), 30)
-    yield _row("Time to within 0.002, 2 million rows, 30 trials, median of 5 seeds", "Optuna and scikit-learn", times, "2×")
+    yield _row(
+        "Time to within 0.002, 2 million rows, 30 trials, median of 5 seeds", "Optuna and scikit-learn", times, "2×"
+    )

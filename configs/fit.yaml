@@ -95,3 +95,4 @@ stages:
       min_data_in_leaf: {low: 50, high: 1000, log: true}
       feature_fraction: {low: 0.2, high: 0.7}
       lambda_l2: {low: 1.0, high: 300.0, log: true}
+      network_share: {low: 0.0, high: 0.7}

@@ -9,6 +9,7 @@ from trials.fit.expected_size import body_size
 from trials.fit.id_ridge import booster_features
 from trials.fit.logistic import softmax
 from trials.fit.method import FitMethod
+from trials.fit.network import network_odds
 from trials.fit.paper import FIT, LARGE, SMALL
 from trials.fit.rows import Rows
 from trials.settings import MethodSpec
@@ -17,7 +18,7 @@ _SIDES = {"small_trees": SMALL, "large_trees": LARGE}
 
 
 class Boosted(FitMethod):
-    """A step is a boosting round. The parameters are LightGBM's.
+    """A step is a boosting round. network_share: the network's weight in the log odds. The rest are LightGBM's.
 
     Small and large are each boosted against fit alone. The two log odds are a softmax's, from two trees
     a round instead of three.
@@ -27,7 +28,7 @@ class Boosted(FitMethod):
     def check(cls, spec: MethodSpec) -> None:
         if spec.after is None:
             raise ValueError("`after` must name an id-ridge stage")
-        spec.require(**trees.SPACE)
+        spec.require(**trees.SPACE, network_share=(0, 1))
 
     def setup(self) -> None:
         features, labels = self.parent["training.features"], self.parent["training.labels"]
@@ -46,6 +47,7 @@ class Boosted(FitMethod):
 
     def model(self) -> Model:
         ridge = {name: array for name, array in self.parent.items() if not name.startswith("training.")}
+        ridge["network_share"] = np.array(self.params["network_share"], np.float32)
         return ridge | {name: trees.dump(booster) for name, booster in self.boosters.items()}
 
     def predict_validation(self) -> np.ndarray:
@@ -57,4 +59,5 @@ class Boosted(FitMethod):
 
 
 def _classify(model: Model, features: np.ndarray) -> np.ndarray:
-    return softmax(to_odds(features[:, :2].T) + [trees.predict(model[name], features) for name in _SIDES])
+    boosted = to_odds(features[:, :2].T) + np.stack([trees.predict(model[name], features) for name in _SIDES])
+    return softmax(boosted + model["network_share"] * (network_odds(model, features) - boosted))

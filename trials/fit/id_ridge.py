@@ -8,6 +8,7 @@ from trials.fit.expected_size import body_size, fit_body_size, fit_offsets, shru
 from trials.fit.history import history_features, summarise_history
 from trials.fit.logistic import softmax
 from trials.fit.method import FitMethod
+from trials.fit.network import fit_network
 from trials.fit.paper import FIT
 from trials.fit.rows import FitData, Rows
 from trials.fit.splits import FOLDS
@@ -121,7 +122,7 @@ class IdRidge(FitMethod):
         return basis | self.tables | summarise_history(self.data.train, self.data.labels, body, self.data)
 
     def handover(self) -> Model:
-        """Adds out-of-fold features: no training row's own label reaches its features."""
+        """Adds out-of-fold features, which no training row's own label reaches, and the network on them."""
         data, model = self.data, self.model()
         basis, body, valid_body = data.once(_basis)
         features, labels = [], []
@@ -134,11 +135,9 @@ class IdRidge(FitMethod):
             known = basis | tables | summarise_history(data.train.take(inside), data.labels[inside], body[inside], data)
             features.append(booster_features(known, data.train.take(held), body[held], trained_on=True))
             labels.append(data.labels[held])
-        return model | {
-            "training.features": np.concatenate(features),
-            "training.labels": np.concatenate(labels),
-            "training.valid": booster_features(model, data.valid, valid_body),
-        }
+        rows, targets = np.concatenate(features), np.concatenate(labels)
+        training = {"features": rows, "labels": targets, "valid": booster_features(model, data.valid, valid_body)}
+        return model | fit_network(rows, targets, self.seed) | {f"training.{name}": a for name, a in training.items()}
 
     @classmethod
     def predict(cls, model: Model, rows: Rows) -> np.ndarray:

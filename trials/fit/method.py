@@ -10,7 +10,7 @@ from trials.fit.metrics import average_auc
 from trials.fit.rows import FitData, Rows
 from trials.settings import MethodSpec
 
-_BATCH_ROWS = 250_000
+_BATCH_ROWS = 100_000
 
 
 class FitMethod(Method[FitData]):
