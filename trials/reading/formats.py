@@ -51,8 +51,12 @@ def read_parquet(path: Path, schema: Schema) -> Cells:
 
 
 def read_workbook(path: Path, schema: Schema) -> Cells:
-    with CalamineWorkbook.from_path(path, load_merged_cells=False) as book:
-        sheets = {name: rows for name in book.sheet_names if (rows := book.get_sheet_by_name(name).to_python())}
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = {
+            name: rows
+            for name in book.sheet_names
+            if (rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python())
+        }
     if not sheets:
         raise InputError("the file is empty.")
     tables = {name: rows[schema.header_row(rows[:HEADER_SEARCH_ROWS]) :] for name, rows in sheets.items()}
@@ -93,8 +97,9 @@ def read_delimited(content: bytes, schema: Schema) -> Cells:
     top = content[: 1 << 20].splitlines(keepends=True)[:HEADER_SEARCH_ROWS]
     above = schema.header_row(re.split(f"[{SEPARATORS}]", line.decode(errors="replace").strip()) for line in top)
     header_line = top[above].decode()
-    has_separator = any(separator in header_line for separator in SEPARATORS)
-    separator = csv.Sniffer().sniff(header_line, SEPARATORS).delimiter if has_separator else ","
+    # Only those that occur often enough to part the required columns: a name may hold a comma.
+    likely = "".join(mark for mark in SEPARATORS if header_line.count(mark) >= max(len(schema.required) - 1, 1))
+    separator = csv.Sniffer().sniff(header_line, likely).delimiter if likely else max(SEPARATORS, key=header_line.count)
     header = next(csv.reader([header_line], delimiter=separator, skipinitialspace=True))
     wanted = {name: str(at) for name, at in schema.select(header).items()}
     body = pa.py_buffer(content)[sum(map(len, top[: above + 1])) :]

@@ -42,6 +42,7 @@ class TitleData(Memo):
     reference: np.ndarray
     valid: Queries
     valid_reference: np.ndarray
+    locales: list[str]
     rule_table: RuleTable  # of the validation sessions
 
 

@@ -31,9 +31,10 @@ class Rules(TitleMethod):
             off if self.params.get(name) is None else self.params[name]
             for name, off in zip("xyz", CUT_NOTHING, strict=True)
         ]
-        locales = self.data.rule_table.sums.shape[1]
-        self.rules = np.array(self.parent.get("rules", [CUT_NOTHING] * locales))
-        self.rules[self.params.get("locale", slice(None))] = rule
+        locales = [*self.data.locales, None]  # the last stands for unknown ones
+        self.rules = np.array(self.parent.get("rules", [CUT_NOTHING] * len(locales)))
+        locale = self.params.get("locale")
+        self.rules[[locale in (None, name) for name in locales]] = rule
 
     def score(self) -> float:
         return self.data.rule_table.score(self.rules, self.percent)
@@ -59,6 +60,6 @@ def per_locale(methods: dict[str, MethodSpec], locales: list[str]) -> dict[str, 
             last = index == len(locales) - 1
             stage = name if last else f"{name} {locale}"
             changes = {"after": after, "keep": 1, "ranked": spec.ranked and last, "always": spec.always and last}
-            planned[stage] = spec.model_copy(update=changes | {"space": spec.space | {"locale": index}})
+            planned[stage] = spec.model_copy(update=changes | {"space": spec.space | {"locale": locale}})
             after = stage
     return planned

@@ -127,6 +127,7 @@ class TitleTask(Task):
             reference=shop.reference[split.train],
             valid=self._queries(dataset, split.valid),
             valid_reference=shop.reference[split.valid],
+            locales=shop.catalogue.locales.to_pylist(),
             rule_table=self._rule_tables[dataset.fingerprint, split.seed],
         )
         encoder = shop.catalogue.to_model() | {"fallback": shop.fallback}

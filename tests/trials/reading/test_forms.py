@@ -48,6 +48,7 @@ def shouting(frame):
 FORMS = {
     "commas.csv": csv,
     "semicolons.csv": lambda frame: csv(frame, sep=";"),
+    "comma-in-a-name.csv": lambda frame: csv(frame.assign(**{"price, net": 1}), sep=";"),
     "tabs.tsv": lambda frame: csv(frame, sep="\t"),
     "decimal-commas.csv": lambda frame: csv(frame, sep=";", decimal=","),
     "quoted.csv": lambda frame: csv(frame, quoting=1),
