@@ -126,6 +126,10 @@ class Comparison:
         return found + self.dataset["notes"]
 
 
+def _same(first: dict[str, Any] | None, second: dict[str, Any]) -> bool:
+    return first is not None and all(first[key] == second[key] for key in ("class", "space"))
+
+
 def compare(folders: list[RunFolder]) -> list[Comparison]:
     comparisons: dict[tuple[Any, ...], Comparison] = {}
     for number, folder in enumerate(folders, 1):
@@ -138,7 +142,9 @@ def compare(folders: list[RunFolder]) -> list[Comparison]:
                 twins = [member for member in earlier if name in member.labels.values()]
                 if not twins:
                     labels[name] = name
-                elif not (spec["always"] and twins[0].folder.finished and twins[0].dataset["stages"][name] == spec):
+                elif not (
+                    spec["always"] and twins[0].folder.finished and _same(twins[0].dataset["stages"].get(name), spec)
+                ):
                     suffix = folder.path.resolve().name
                     taken = any(f"{name} ({suffix})" in member.labels.values() for member in earlier)
                     labels[name] = f"{name} ({suffix} {number}.{position})" if taken else f"{name} ({suffix})"
