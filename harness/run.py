@@ -27,7 +27,7 @@ from trials.contract import Task
 from trials.errors import InputError
 
 MOST_AUTO_SHARDS = 8  # the largest count whose accuracy was checked
-ROWS_PER_AUTO_SHARD = 2_500_000  # with fewer, an averaging round costs as much as it saves
+ROWS_PER_AUTO_SHARD = 8_000_000  # with fewer, an averaging round costs as much as it saves
 _PACKAGES = (
     "fit-title-harness",
     "ray",

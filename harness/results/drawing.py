@@ -39,6 +39,13 @@ class Grid:
     rows: list[list[Any]]
     text_columns: tuple[int, ...] = (0,)
 
+    @property
+    def is_wide(self) -> bool:
+        """Too wide to stand beside a figure. A header may wrap, and a cell may not."""
+        columns = zip(self.header, *self.rows, strict=False)
+        widths = [max(map(len, [*name.split(), *map(str, cells)]), default=0) + 2 for name, *cells in columns]
+        return sum(widths) > 60
+
 
 @dataclass
 class Section:

@@ -8,7 +8,7 @@ from trials.fit.paper import CLASSES
 SIZES = np.arange(0, 20, 2)
 
 
-def synthetic_shop(rows: int = 5_000, customers: int = 1_250, items: int = 50, seed: int = 0) -> pd.DataFrame:
+def synthetic_shop(rows: int = 8_000, customers: int = 2_000, items: int = 80, seed: int = 0) -> pd.DataFrame:
     """Every customer has a true size, and every item runs large or small by some amount.
 
     A purchase is "large" if `true_gap` = size + the item's amount - the true size, plus logistic noise,

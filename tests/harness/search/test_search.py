@@ -69,7 +69,7 @@ def test_flags_override_the_file_which_overrides_the_defaults(tmp_path):
 
 
 def test_auto_shards():
-    assert [auto_shards(*case) for case in ((150_000, 64), (16_000_000, 2), (16_000_000, 8), (80_000_000, 64))] == [
+    assert [auto_shards(*case) for case in ((150_000, 64), (16_000_000, 2), (40_000_000, 8), (80_000_000, 64))] == [
         1,
         1,
         4,
