@@ -36,9 +36,9 @@ def check_output(arguments: argparse.Namespace) -> None:
 
 
 def input_settings(arguments: argparse.Namespace) -> dict[str, Any]:
-    from harness.config import read_yaml
+    from harness.config import input_block, read_yaml
 
-    return read_yaml(arguments.config).get("input", {}) if arguments.config else {}
+    return input_block(read_yaml(arguments.config)) if arguments.config else {}
 
 
 def write_answers(answers: pd.DataFrame, basis: pd.Series, description: str, synthetic: bool, out: Path) -> None:

@@ -73,15 +73,26 @@ def read_yaml(path: Path) -> dict[str, Any]:
     try:
         content = path.read_bytes()
         settings = yaml.load(content, _Loader) or {}
-    except (OSError, yaml.YAMLError) as error:
+    except (OSError, ValueError, yaml.YAMLError) as error:
         raise InputError(f"the config {path} cannot be read: {error}") from None
     if not isinstance(settings, dict):
         raise InputError(f"the config {path} must be a mapping of keys to values.")
     if isinstance(settings.get("input"), dict):
         # As typed: to YAML, the size 00 is the number 0 and the label No is false.
         typed = yaml.load(content, yaml.BaseLoader)["input"]
+        if "<<" in typed:
+            raise InputError(f"the config {path}: write the keys under `input` out, without `<<`.")
         settings["input"] = {key: typed[str(key)] for key, value in settings["input"].items() if value is not None}
     return settings
+
+
+def input_block(settings: dict[str, Any]) -> dict[str, Any]:
+    """For commands that use only this part of a config, but must not pass over a misplaced key."""
+    if unknown := [key for key in settings if key not in Config.model_fields]:
+        raise InputError(f"unknown config key {unknown[0]!r}. Settings for reading the data go under `input`.")
+    if not isinstance(block := settings.get("input") or {}, dict):
+        raise InputError("config: input must be a mapping of keys to values.")
+    return block
 
 
 def merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

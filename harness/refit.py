@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from threadpoolctl import threadpool_limits
 
 from harness.cli import say
-from harness.config import merge
+from harness.config import input_block, merge
 from harness.results import storage
 from harness.results.folder import RunFolder, claim
 from harness.search.work import Order, carry_out
-from harness.sources import describe
+from harness.sources import describe, lasting_source
 from harness.stages import find_method, make_task, match_name
 from trials.contract import Model, Prepared, Task
 from trials.errors import InputError
@@ -30,7 +30,9 @@ def train_chain(task: Task, prepared: Prepared, params: str, stages: dict[str, A
     for position, (name, own) in enumerate(chain.items(), 1):
         method = find_method(name, stages[name]["class"], task, code_folder)
         output = "export" if position == len(chain) else "handover"
-        order = Order(method, own, prepared.split.seed, [own["steps"]], None, None, (output,))
+        recorded = ("steps", "rounds") if method.shardable else ("steps",)
+        searched = {key: value for key, value in own.items() if key not in recorded}
+        order = Order(method, searched, prepared.split.seed, [own["steps"]], None, None, (output,))
         with threadpool_limits(1):
             report = next(carry_out(order, prepared.data, model, LocalWorkers()))
         if report.valid is None:
@@ -64,12 +66,17 @@ def refit(path: Path, request: "Request") -> None:
         config, records = folder.record["config"], folder.record["datasets"]
         if request.flags.get("task", config["task"]) != config["task"]:
             raise InputError(f"{path} is a run of the {config['task']} task.")
-        sources = request.flags.get("data") or [record["source"] for record in records]
+        if fixed := [key for key in ("split", "seeds", "trials") if request.flags.get(key, config[key]) != config[key]]:
+            raise InputError(f"a refit does not search, so --{fixed[0]} cannot change; start a new run.")
+        sources = request.flags.get("data") or [record.get("refit", record)["source"] for record in records]
         if len(sources) != len(records):
             raise InputError(f"the run has {len(records)} data sets, so --data must name as many, in the same order.")
-        settings = merge(config["input"], request.file.get("input", {}))
+        changes = input_block(request.file)
         for record, source in zip(records, sources, strict=True):
-            _refit_dataset(folder, record, source, settings, request.flags.get("methods"))
+            previous, methods = record.get("refit", {}), request.flags.get("methods")
+            # They share one encoder, so those refitted before are refitted again.
+            methods = methods and [*previous.get("methods", []), *methods]
+            _refit_dataset(folder, record, source, merge(previous.get("input", config["input"]), changes), methods)
 
 
 def _refit_dataset(
@@ -79,7 +86,8 @@ def _refit_dataset(
     task, seed = make_task(config["task"], settings), config["first_seed"]
     board = folder.table("leaderboard")
     chosen = board[(board["dataset"] == name) & (board["seed"] == seed)].set_index("method")["params"]
-    chosen = chosen[[match_name(method, list(chosen.index), "method") for method in methods or chosen.index]]
+    wanted = {match_name(method, list(chosen.index), "method") for method in methods or chosen.index}
+    chosen = chosen[chosen.index.isin(wanted)]
     dataset = task.load(source, config["split"])
     say(describe(dataset))
     split = task.split(dataset, config["split"], seed)
@@ -101,6 +109,7 @@ def _refit_dataset(
         previous = record.get("refit")
         record["refit"] = {
             "folder": version,
+            "source": lasting_source(source, dataset),
             "data": dataset.name,
             "fingerprint": dataset.fingerprint,
             "input": settings,

@@ -25,10 +25,9 @@ class Source:
     def record(self) -> dict[str, Any]:
         """Its entry in run.json."""
         dataset = self.dataset
-        is_path = not dataset.synthetic and Path(self.given).exists()
         return {
             "name": dataset.name,
-            "source": str(Path(self.given).resolve()) if is_path else self.given,
+            "source": lasting_source(self.given, dataset),
             "synthetic": dataset.synthetic,
             "published_as": dataset.published_as,
             "fingerprint": dataset.fingerprint,
@@ -37,6 +36,11 @@ class Source:
             "notes": dataset.notes,
             "stages": {stage.name: stage.spec.model_dump(by_alias=True) for stage in self.stages},
         }
+
+
+def lasting_source(given: str, dataset: Dataset) -> str:
+    """What finds the data again from any working folder."""
+    return str(Path(given).resolve()) if not dataset.synthetic and Path(given).exists() else given
 
 
 def load_sources(config: Config, task: Task, specs: dict[str, MethodSpec], code_folder: str | None) -> list[Source]:

@@ -72,6 +72,8 @@ def select_stages(config: Config, task: Task, code_folder: str | None) -> dict[s
             method.check(spec)
         except ValueError as error:
             raise InputError(f"config: stages.{name}: {error}.") from None
+        if name in ranked and not method.rankable:
+            raise InputError(f"{name} only feeds other methods: its score is not the task's, so it cannot be ranked.")
         changes = {"ranked": name in ranked, "trials": config.trials or spec.trials, "after": after}
         selected.setdefault(name, spec.model_copy(update=changes))
 

@@ -49,6 +49,9 @@ class Method(ABC, Generic[Data]):
     shardable: ClassVar[bool] = False
     """Takes the parameter `shards`, trains through `workers`, and averages the shards once a step."""
 
+    rankable: ClassVar[bool] = True
+    """Its `score` is the task's metric."""
+
     partial_scores: ClassVar[bool] = False
     """Early rungs score a share of the validation rows, so only the last rung can win."""
 

@@ -27,6 +27,7 @@ from harness.search.experiment import Job
 from harness.search.search import Search, Trial
 
 _RECOUNT_SECONDS = 2
+_RETRAINING_ALLOWANCE = 20  # a winner does every rung, and its handover, before it reports
 _PATIENCE_SECONDS = 60  # for a lost node to come back, when the rest cannot hold one trial
 
 
@@ -106,9 +107,7 @@ class Dispatcher:
     def lost(self, trial_id: str, cause: str) -> None:
         flight = self.land(trial_id)
         if flight.timed_out:
-            self.campaign.end(
-                flight.job, "failed", f"timed out: no report in {self.campaign.config.engine.timeout:g} s"
-            )
+            self.campaign.end(flight.job, "failed", f"timed out: no report in {self._time_allowed(flight.job):g} s")
         else:
             self.campaign.lost(flight.job, cause, self.most_in_flight)
 
@@ -125,6 +124,9 @@ class Dispatcher:
         except Exception as error:
             self.failure = self.failure or error
 
+    def _time_allowed(self, job: Job) -> float:
+        return self.campaign.config.engine.timeout * (1 if job.rank is None else _RETRAINING_ALLOWANCE)
+
     def watch(self, trials: list[Any]) -> None:
         if self.failure:
             raise self.failure
@@ -139,7 +141,7 @@ class Dispatcher:
             raise RunError(f"the cluster has shrunk to {cpu_count()} CPUs, and a trial needs {self.width}.")
         for trial in trials:
             flight = self.flights.get(trial.trial_id)
-            if flight and flight.last_heard and now - flight.last_heard > self.campaign.config.engine.timeout:
+            if flight and flight.last_heard and now - flight.last_heard > self._time_allowed(flight.job):
                 flight.timed_out = True
                 ray.kill(trial.temporary_state.ray_actor)
 

@@ -113,7 +113,7 @@ def _data(comparison: Comparison) -> list[Section]:
     advice, statistics = comparison.table("size_advice"), comparison.table("table1")
     if advice.empty or statistics.empty:
         return []
-    accuracy = advice.pivot_table("accuracy", "method", "customers").map("{:.1%}".format)
+    accuracy = advice.pivot_table("accuracy", "adviser", "customers").map("{:.1%}".format)
     header = ["", *(f"{group} customers" for group in accuracy.columns)]
     caption = (
         "Held-out “fit” rows whose size was the first choice. “Usual size” is the customer's most bought "

@@ -1,5 +1,6 @@
 """Writes that leave either the old file or the new one, and reads that name a damaged file."""
 
+import hashlib
 import os
 import zipfile
 from collections.abc import Iterator
@@ -25,7 +26,8 @@ _CSV_BATCH_ROWS = 500_000
 
 def slug(name: str) -> str:
     """A file name that is safe anywhere and stands for this name alone."""
-    return quote(name, safe="+(),").replace(".", "%2E")
+    quoted = quote(name, safe="+(),").replace(".", "%2E")
+    return quoted if len(quoted) <= 120 else f"{quoted[:100]}-{hashlib.sha256(quoted.encode()).hexdigest()[:16]}"
 
 
 @contextmanager

@@ -66,6 +66,7 @@ def test_a_refit_learns_a_newer_export_and_keeps_the_evaluated_model(fit_run, sh
     folder = shutil.copytree(fit_run.folder, tmp_path / "run")
     shop.to_parquet(tmp_path / "newer.parquet")  # its item ids are all new to the run
     run("tune", "--out", folder, "--refit", "--data", tmp_path / "newer.parquet")
+    run("tune", "--out", folder, "--refit", "--methods", "item-rate")  # must keep the others, and their data
     refit, evaluated = Predictor(folder), Predictor(folder, model="evaluated")
     assert (refit.description, evaluated.description) == ("boosted, refit on newer", "boosted, evaluated on seed 0")
     assert set(refit.predict(shop)["basis"]) == {"known customer, known size"}
@@ -94,6 +95,12 @@ def test_a_damaged_run_is_refused(damage, cause, fit_run, shop_file, tmp_path):
     damage(shutil.copytree(fit_run.folder, tmp_path / "run"))
     assert cause in refused("predict", tmp_path / "run", "--data", shop_file, "--out", tmp_path / "out.csv")
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_a_misplaced_setting_is_refused(fit_run, shop_file, tmp_path):
+    (tmp_path / "c.yaml").write_text("units: {weight: kg}")
+    flags = ("--data", shop_file, "--config", tmp_path / "c.yaml", "--out", tmp_path / "out.csv")
+    assert "unknown config key 'units'" in refused("recommend", fit_run.folder, *flags)
 
 
 def test_the_output_cannot_replace_the_input_or_the_run(fit_run, shop_file):

@@ -26,7 +26,9 @@ def parse_dates(column: Text, date_format: str | None) -> np.ndarray:
 
 
 def _recognise(texts: pd.Series) -> pd.Series:
-    parts = texts.str.extract(r"^(\d{1,2})[./-](\d{1,2})[./-]\d{2}").dropna().astype(int)
+    if len(short := texts[texts.str.contains(r"(?:^|\s)\d\d?[./-] ?\d\d?[./-] ?\d\d(?:$|\s)")]):
+        raise ValueError(f"it is ambiguous which part of {short.iloc[0]!r} is the year.")
+    parts = texts.str.extract(r"(?:^|\s)(\d\d?)[./-] ?(\d\d?)[./-] ?\d{4}").dropna().astype(int)
     day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()
     if len(parts) and day_first == month_first:
         raise ValueError(f"it is ambiguous whether the day or the month comes first in {texts[parts.index[0]]!r}.")

@@ -59,6 +59,8 @@ class FitTask(Task):
                 "Nearly every item has one size, so item_id seems to hold a per-size code (a SKU). "
                 "Use the code that all sizes of a garment share, or no sizes can be compared."
             )
+        if unread := [name for name, values in purchases.numbers.items() if np.isnan(values).all()]:
+            notes.append(f"No usable value was found for {', '.join(unread)}; check the spelling and the unit.")
         shares = np.bincount(rows.label, minlength=3) / count
         summary = {
             "rows": count,
@@ -131,7 +133,7 @@ class FitTask(Task):
         kept = test.take(np.random.default_rng(0).permutation(np.flatnonzero(labels == FIT))[:_ADVICE_TEST_ROWS])
         groups = {"all": np.full(len(kept), True), "known": kept.customer != UNSEEN, "new": kept.customer == UNSEEN}
         advice = [
-            {"method": name, "customers": group, "rows": members.sum(), "accuracy": hits[members].mean()}
+            {"adviser": name, "customers": group, "rows": members.sum(), "accuracy": hits[members].mean()}
             for name, hits in held_out_accuracy(fit_advice(prepared.data), kept).items()
             for group, members in groups.items()
             if members.any()

@@ -22,7 +22,7 @@ from trials.reading.header import Schema
 from trials.reading.table import Table, naming, read_table
 from trials.reading.text import BLANK, MISSING, Text
 
-_ALIASES = {"review_date": "date", "order_date": "date", **UNIT_HEADERS}
+_ALIASES = {"order_date": "date", "review_date": "date", **UNIT_HEADERS}
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,12 @@ def _read(
     source: Path | pd.DataFrame, settings: FitSettings, required: Sequence[str], optional: Sequence[str]
 ) -> Table:
     table = read_table(source, Schema(required, optional, _ALIASES, settings.columns), settings.encoding)
-    columns = table.columns
-    sizes = columns.get("size", Text.blank(len(table)))
-    no_size = pc.is_in(pc.utf8_lower(sizes.values), Text.of(MISSING).values)
-    return replace(table, columns=columns | {"size": sizes.rewritten(pc.if_else(no_size, "", sizes.values))})
+    columns = {"size": Text.blank(len(table))} | table.columns
+    for name in columns.keys() & {"size", "date", "order_id"}:
+        values = columns[name].values
+        missing = pc.is_in(pc.utf8_lower(values), Text.of(MISSING).values)
+        columns[name] = columns[name].rewritten(pc.if_else(missing, "", values))
+    return replace(table, columns=columns)
 
 
 def read_purchases(source: Path | pd.DataFrame, settings: FitSettings, required: Sequence[str]) -> Purchases:

@@ -39,6 +39,13 @@ def read_parquet(path: Path, schema: Schema) -> Cells:
     parts = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
     if not parts.files:
         raise InputError("the folder holds no Parquet files.")
+    if path.is_dir() and (
+        keys := [name for name in parts.schema.names if f"{name}=" in parts.files[0].removeprefix(str(path))]
+    ):
+        as_text = pyarrow.dataset.partitioning(
+            pa.schema(dict.fromkeys(keys, pa.string())), flavor="hive"
+        )  # or 00 would be 0
+        parts = pyarrow.dataset.dataset(path, format="parquet", partitioning=as_text)
     _check_length(parts.count_rows())
     # The first part alone would hide a column that only later parts have, or that it holds as all null.
     schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]

@@ -20,7 +20,7 @@ from python_calamine import CalamineError
 
 from trials.errors import InputError
 from trials.reading import formats
-from trials.reading.header import Schema
+from trials.reading.header import Schema, plain
 from trials.reading.text import BLANK, Text, pack
 
 
@@ -51,8 +51,16 @@ def read_table(source: Path | pd.DataFrame, schema: Schema, encoding: str, keep_
             columns = {name: Text.of(column) for name, column in cells.items()}
         else:
             header, columns = _read_file(source, schema, encoding)
-            filled = np.logical_or.reduce([column.codes != BLANK for column in columns.values()])
-            if not (keep_empty or filled.all()):
+            if not (keep_empty or _filled(columns).all()):
+                # A row is empty only if the columns that are ignored are blank too.
+                names = [plain(cell) for cell in header]
+                everything = Schema(
+                    schema.required,
+                    [name for name in names if name and names.count(name) == 1],
+                    schema.aliases,
+                    schema.renamed,
+                )
+                filled = _filled(columns) | _filled(_read_file(source, everything, encoding)[1])
                 columns = {name: column.take(filled) for name, column in columns.items()}
         headers = {name: str(header[at]).strip() for name, at in schema.match(header).items()}
         ignored = [name for cell in header if (name := str(cell).strip()) and name not in headers.values()]
@@ -60,6 +68,10 @@ def read_table(source: Path | pd.DataFrame, schema: Schema, encoding: str, keep_
         if isinstance(source, Path):
             _refuse_repeated_header(table, schema)
         return table
+
+
+def _filled(columns: dict[str, Text]) -> np.ndarray:
+    return np.logical_or.reduce([column.codes != BLANK for column in columns.values()])
 
 
 def _read_file(path: Path, schema: Schema, encoding: str) -> tuple[list[object], dict[str, Text]]:

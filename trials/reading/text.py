@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from trials.contract import Model
 
 BLANK = -1
-MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")  # never applied to ids or titles
+MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")  # never applied to customers, items or titles
 
 
 @dataclass(frozen=True)

@@ -76,6 +76,8 @@ class NextItem(TitleMethod):
     Its score is the mean reciprocal rank of the next title: it is the next stage that aims at BLEU.
     """
 
+    rankable = False
+
     @classmethod
     def check(cls, spec: MethodSpec) -> None:
         spec.require(**trees.SPACE)

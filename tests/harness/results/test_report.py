@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from harness.results.storage import slug
 from tests.helpers import HOSTILE, refused, run
 
 
@@ -30,6 +31,18 @@ def test_a_baseline_marks_significant_differences(fit_run, style, mark):
     assert any(
         mark in line and "0." in line for line in printed(fit_run, style, "--baseline", "ITEM-RATE").splitlines()
     )
+
+
+def test_the_fit_page_has_every_section(fit_run):
+    page = (fit_run.folder / "report.html").read_text()
+    for part in ("Table 1.", "Table 2.", "Figure 2a.", "Figure 2b.", "Figure 3.", "usual size", "Learning curves"):
+        assert part in page
+
+
+def test_long_names_make_short_distinct_file_names():
+    first, second = (slug("注文" * 40 + ending) for ending in "ab")
+    assert first != second
+    assert len(first) <= 120
 
 
 def test_an_unknown_baseline_is_refused(fit_run):

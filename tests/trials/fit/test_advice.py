@@ -56,5 +56,5 @@ def test_advice_is_in_the_shops_spelling_and_skips_unknown_items(shop):
 
 def test_advice_beats_the_usual_size_on_held_out_rows(shop):
     task, prepared = prepare_fit(shop)
-    accuracy = task.analyse(prepared).tables["size_advice"].query("customers == 'all'").set_index("method")["accuracy"]
+    accuracy = task.analyse(prepared).tables["size_advice"].query("customers == 'all'").set_index("adviser")["accuracy"]
     assert accuracy["advice"] > accuracy["usual size"] > 0.2

@@ -150,3 +150,13 @@ def test_a_per_size_item_code_is_pointed_out(shop):
 def test_too_many_sizes_are_refused(shop):
     with pytest.raises(InputError, match="the limit is 200"):
         prepare_fit(shop.assign(size=np.arange(len(shop))))
+
+
+def test_the_order_date_wins_and_null_is_no_date_or_order():
+    reading = read(
+        True, review_date=["2025-01-01"] * 3, order_date=["13. 2. 2024", "1. 2. 2024", "NULL"], order_id="NULL"
+    )
+    assert reading.transactions.day.tolist() == [19766, 19754]
+    assert reading.transactions.order.codes.tolist() == [-1, -1]
+    with pytest.raises(InputError, match="is the year"):
+        read(True, date=["23-01-28"])

@@ -8,7 +8,7 @@ import pytest
 
 from trials.errors import InputError
 from trials.fit.settings import FitSettings
-from trials.fit.transactions import read_transactions
+from trials.fit.transactions import read_purchases, read_transactions
 from trials.reading import formats
 from trials.title.settings import TitleSettings
 from trials.title.shop import read_shop
@@ -135,3 +135,14 @@ def test_too_many_rows_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(formats, "MAX_ROWS", 2)
     with pytest.raises(InputError, match="the limit is 2"):
         read_transactions(save(FIT, "one.parquet", tmp_path), FitSettings())
+
+
+def test_a_row_with_only_ignored_columns_filled_is_still_a_row(tmp_path):
+    (tmp_path / "a.csv").write_text("line,user_id,item_id\n1,a,i\n2,,\n,,\n3,b,i\n")
+    purchases = read_purchases(tmp_path / "a.csv", FitSettings(), ["item_id"])
+    assert purchases.customer.to_arrow().to_pylist() == ["a", None, "b"]
+
+
+def test_partition_values_stay_text(tmp_path):
+    FIT.assign(size=["00", "0", "0", "2"]).to_parquet(tmp_path / "parts", partition_cols=["size"])
+    assert sorted(read_transactions(tmp_path / "parts", FitSettings()).transactions.purchases.place) == [-1, 0, 0, 2]
