@@ -29,9 +29,10 @@ def record(log: str, score: float) -> None:
 
 
 def random_search_on_tune(data: FitData, seed: int, trials: int, log: str) -> None:
-    from harness.engine import cluster
+    from harness.engine.cluster import Cluster
 
-    with cluster.connect(None, 2):
+    with Cluster("local", 2) as cluster:
+        cluster.start()
         import numpy as np
         from ray import tune
 

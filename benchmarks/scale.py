@@ -8,7 +8,7 @@ import pandas as pd
 
 from benchmarks.kernels import K_LF, epoch_seconds, k_lf
 from benchmarks.measure import SCRATCH, Row, python, real_data, shop_file, tune
-from harness.engine import cluster
+from harness.engine.cluster import Cluster
 from harness.stages import make_task
 from trials.fit.rows import FitData
 from trials.title.synthetic import synthetic_shop
@@ -31,7 +31,8 @@ def _all_rows(source: Path) -> FitData:
 
 
 def shards() -> Iterator[Row]:
-    with cluster.connect(None, 2):
+    with Cluster("local", 2) as cluster:
+        cluster.start()
         from harness.engine.workers import RayWorkers
 
         workers = RayWorkers(2)

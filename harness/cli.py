@@ -1,5 +1,6 @@
 """What the commands share: where text goes, and what each exit code means."""
 
+import gc
 import sys
 from collections.abc import Callable
 from typing import NoReturn
@@ -16,8 +17,14 @@ def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+def collect_less_often() -> None:
+    """Imports make a million lasting objects, and by default a fifth of their time goes to scanning those."""
+    gc.set_threshold(200_000)
+
+
 def run_command(command: Callable[[], None]) -> NoReturn:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    collect_less_often()
     try:
         command()
     except InputError as error:

@@ -1,9 +1,9 @@
 """A run from start to finish: check everything, start Ray, search, and write the results."""
 
-import os
 import platform
 import shlex
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,7 +13,7 @@ from typing import Any
 
 from harness.cli import RunError, say
 from harness.config import Config, merge, resolve
-from harness.engine import cluster
+from harness.engine.cluster import Cluster
 from harness.results.folder import FORMAT, RunFolder, claim, is_vacant
 from harness.results.journal import Journal
 from harness.search.campaign import Campaign
@@ -60,7 +60,8 @@ def start(request: Request, out: Path) -> RunFolder:
 
     config = resolve(request.file, request.flags)
     refuse_occupied()
-    task, sources = _load(config, request)
+    cluster = Cluster(config.engine.address, config.engine.cpus)
+    task, sources = _load(config, request, cluster)
     with claim(out):
         refuse_occupied()
         record = {
@@ -75,7 +76,7 @@ def start(request: Request, out: Path) -> RunFolder:
             "datasets": [source.record() for source in sources],
             "versions": _versions(),
         }
-        return _execute(config, task, sources, RunFolder(out, record))
+        return _execute(config, task, sources, RunFolder(out, record), cluster)
 
 
 def resume(request: Request, out: Path) -> RunFolder:
@@ -88,7 +89,8 @@ def resume(request: Request, out: Path) -> RunFolder:
         config = resolve(given.file, flags)
         if changed := _differences(record["config"], config.model_dump(by_alias=True)):
             raise InputError(f"{out} cannot be resumed: the config has changed ({', '.join(changed[:5])}).")
-        task, sources = _load(config, given)
+        cluster = Cluster(config.engine.address, config.engine.cpus)
+        task, sources = _load(config, given, cluster)
         if [s.dataset.fingerprint for s in sources] != [dataset["fingerprint"] for dataset in record["datasets"]]:
             raise InputError(f"{out} cannot be resumed: the data has changed.")
         if code_fingerprint([stage.method for stage in sources[0].stages]) != record["code"]:
@@ -96,16 +98,20 @@ def resume(request: Request, out: Path) -> RunFolder:
         for source, dataset in zip(sources, record["datasets"], strict=True):
             source.dataset.name = dataset["name"]
         folder.events()
-        return folder if folder.finished else _execute(config, task, sources, folder)
+        return folder if folder.finished else _execute(config, task, sources, folder, cluster)
 
 
-def _load(config: Config, request: Request) -> tuple[Task, list[Source]]:
+def _load(config: Config, request: Request, cluster: Cluster) -> tuple[Task, list[Source]]:
+    from trials.compiled import load_compiler
+
     task = make_task(config.task, config.input)
     specs = select_stages(config, task, request.code_folder)
-    cpus = config.engine.cpus or os.cpu_count() or 1
-    if config.shards != "auto" and not cluster.cluster_address(config.engine.address):
-        _check_room(config.shards, cpus)
-    return task, load_sources(config, task, specs, request.code_folder)
+    if config.shards != "auto" and cluster.embedded:
+        _check_room(config.shards, cluster.cpus)
+    with ThreadPoolExecutor(1) as beside:  # imports need the GIL, and reading mostly does not
+        beside.submit(cluster.preload)
+        beside.submit(load_compiler)
+        return task, load_sources(config, task, specs, request.code_folder)
 
 
 def _differences(old: Any, new: Any, path: str = "") -> list[str]:
@@ -140,24 +146,23 @@ def auto_shards(rows: int, cpus: int) -> int:
     return max(1, min(MOST_AUTO_SHARDS, rows // ROWS_PER_AUTO_SHARD, cpus // 2))
 
 
-def _execute(config: Config, task: Task, sources: list[Source], folder: RunFolder) -> RunFolder:
-    address = cluster.cluster_address(config.engine.address)
+def _execute(config: Config, task: Task, sources: list[Source], folder: RunFolder, cluster: Cluster) -> RunFolder:
     try:
-        with cluster.connect(address, config.engine.cpus):
-            cpus, experiments = cluster.cpu_count(), []
-            say(f"Running on {f'the Ray cluster at {address}' if address else 'embedded Ray'}, with {cpus} CPUs.")
+        with cluster:
+            cpus, experiments = cluster.cpus, []
+            say(f"Running on {cluster}, with {cpus} CPUs.")
             for source, record in zip(sources, folder.record["datasets"], strict=True):
-                shards = 1
+                shards, rows = 1, len(source.splits[0].train)
                 if any(stage.method.shardable for stage in source.stages):
-                    wanted = auto_shards(source.training_rows, cpus) if config.shards == "auto" else config.shards
+                    wanted = auto_shards(rows, cpus) if config.shards == "auto" else config.shards
                     shards = record.setdefault("shards", wanted)
                     say(f"{source.dataset.name}: shards per factorization: {shards} (--shards {config.shards}).")
                 _check_room(shards, cpus)
                 experiments += [
-                    Experiment(source.dataset, seed, source.stages, shards, config.sampler) for seed in config.seed_list
+                    Experiment(source.dataset, split, source.stages, shards, config.sampler) for split in source.splits
                 ]
             folder.save_record()
-            _search(config, task, experiments, folder)
+            _search(config, task, experiments, folder, cluster)
         folder.finish()
     except BaseException as error:
         if (folder.path / "run.json").exists():
@@ -170,8 +175,10 @@ def _execute(config: Config, task: Task, sources: list[Source], folder: RunFolde
     return folder
 
 
-def _search(config: Config, task: Task, experiments: list[Experiment], folder: RunFolder) -> None:
+def _search(config: Config, task: Task, experiments: list[Experiment], folder: RunFolder, cluster: Cluster) -> None:
     from harness.engine import tuning, workers
+    from harness.engine.dispatcher import Dispatcher
+    from harness.engine.head_start import head_start
 
     with (
         closing(Journal(folder.journal_path)) as journal,
@@ -180,10 +187,14 @@ def _search(config: Config, task: Task, experiments: list[Experiment], folder: R
     ):
         campaign = Campaign(config, task, experiments, journal, publisher, progress, workers.share)
         campaign.replay(folder.events())
+        dispatcher = Dispatcher(campaign)
+        early = cluster.embedded and not any(task.needs_warming(experiment.dataset) for experiment in experiments)
+        with head_start(dispatcher, cluster.cpus * early):
+            cluster.start()
         for experiment in experiments:
-            task.warm(experiment.dataset, experiment.seed, workers.RayWorkers())
+            task.warm(experiment.dataset, experiment.split, workers.RayWorkers())
         methods = [search.stage.method for search in experiments[0].searches.values()]
-        tuning.run_campaign(campaign, user_modules(methods))
+        tuning.run_campaign(dispatcher, user_modules(methods))
         publisher.check(wait=True)
     if failures := campaign.failures():
         raise RunError("\n".join(failures))

@@ -8,7 +8,7 @@ from harness.cli import say
 from harness.config import Config
 from harness.results.spelling import spell
 from harness.stages import Stage, find_method
-from trials.contract import Dataset, Task
+from trials.contract import Dataset, Split, Task
 from trials.errors import InputError
 from trials.reading.table import fingerprint
 from trials.settings import MethodSpec
@@ -19,8 +19,7 @@ class Source:
     given: str
     dataset: Dataset
     stages: list[Stage]
-    training_rows: int
-    test_rows: str  # a fingerprint of every seed's test rows
+    splits: list[Split]  # one per seed
 
     def record(self) -> dict[str, Any]:
         """Its entry in run.json."""
@@ -31,7 +30,7 @@ class Source:
             "synthetic": dataset.synthetic,
             "published_as": dataset.published_as,
             "fingerprint": dataset.fingerprint,
-            "splits": f"{dataset.yardstick} {self.test_rows}",
+            "splits": f"{dataset.yardstick} {fingerprint(split.test for split in self.splits)}",
             "summary": dataset.summary,
             "notes": dataset.notes,
             "stages": {stage.name: stage.spec.model_dump(by_alias=True) for stage in self.stages},
@@ -51,15 +50,12 @@ def load_sources(config: Config, task: Task, specs: dict[str, MethodSpec], code_
         if any(source.dataset.name == dataset.name for source in sources):
             raise InputError(f"two data sets would both be called {dataset.name!r}; rename one.")
         say(describe(dataset))
-        tests = []
-        for seed in config.seed_list:
-            split = task.split(dataset, config.split, seed)
-            tests.append(split.test)
+        splits = [task.split(dataset, config.split, seed) for seed in config.seed_list]
         stages = [
             Stage(name, spec, find_method(name, spec.class_, task, code_folder))
             for name, spec in task.plan(dataset, specs).items()
         ]
-        sources.append(Source(given, dataset, stages, len(split.train), fingerprint(tests)))
+        sources.append(Source(given, dataset, stages, splits))
     return sources
 
 

@@ -22,6 +22,15 @@ class Stage:
     spec: MethodSpec
     method: type[Method]
 
+    @property
+    def light(self) -> bool:
+        """A user's subclass inherits the claim, but may hang or crash all the same."""
+        return self.method.light and _is_built_in(self.method)
+
+
+def _is_built_in(method: type[Method]) -> bool:
+    return method.__module__.startswith("trials.")
+
 
 def make_task(name: str, input_settings: dict[str, object]) -> Task:
     task = task_class(name)
@@ -95,7 +104,7 @@ def user_modules(methods: list[type[Method]]) -> list[ModuleType]:
                 add(other, folder)
 
     for method in methods:
-        if not method.__module__.startswith("trials."):
+        if not _is_built_in(method):
             add(sys.modules[method.__module__], Path(inspect.getfile(method)).parent)
     return list(found.values())
 

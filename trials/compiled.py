@@ -11,3 +11,8 @@ _REORDERING = {"contract", "reassoc", "arcp", "nsz"}
 kernel: Callable[[Callable[..., Any]], Any] = numba.njit(
     cache=True, nogil=True, fastmath=_REORDERING, error_model="numpy", no_cfunc_wrapper=True
 )
+
+
+@kernel
+def load_compiler() -> None:
+    """Numba sets itself up, for half a second, when the first kernel is called. This one does nothing else."""

@@ -49,6 +49,9 @@ class Method(ABC, Generic[Data]):
     shardable: ClassVar[bool] = False
     """Takes the parameter `shards`, trains through `workers`, and averages the shards once a step."""
 
+    light: ClassVar[bool] = False
+    """Needs little set-up, so the driver may run its first trials while embedded Ray starts."""
+
     rankable: ClassVar[bool] = True
     """Its `score` is the task's metric."""
 
@@ -179,7 +182,11 @@ class Task(ABC):
         """Add the stages that depend on the data."""
         return methods
 
-    def warm(self, dataset: Dataset, seed: int, workers: Workers) -> None:
+    def needs_warming(self, dataset: Dataset) -> bool:
+        """Whether `prepare` is so slow that it should wait for `warm`."""
+        return False
+
+    def warm(self, dataset: Dataset, split: Split, workers: Workers) -> None:
         """Do the part of `prepare` that is worth spreading, before trials take the workers."""
 
     @abstractmethod

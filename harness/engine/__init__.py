@@ -1,1 +1,1 @@
-"""The only package that imports Ray. Import its modules after `cluster.connect`, which sets Ray up."""
+"""The only package that imports Ray. Import its modules after making a `Cluster`, which sets Ray up."""

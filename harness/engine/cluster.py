@@ -6,9 +6,9 @@ import secrets
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
 from pathlib import Path
+from typing import Self
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -30,22 +30,54 @@ _ALWAYS = {
 }
 
 
-def cluster_address(given: str | None) -> str | None:
-    """None means embedded Ray. `ray up` leaves its config in the head's home folder."""
-    address = given or os.environ.get("RAY_ADDRESS") or ("auto" if (Path.home() / _BOOTSTRAP).exists() else "local")
-    return None if address == "local" else address
+class Cluster:
+    """The Ray that a run uses. Entering joins a cluster at once; embedded Ray waits for `start`."""
 
+    def __init__(self, address: str | None, cpus: int | None) -> None:
+        # `ray up` leaves its config in the head's home folder.
+        address = address or os.environ.get("RAY_ADDRESS") or "auto" * (Path.home() / _BOOTSTRAP).exists()
+        self.address = None if address in ("", "local") else address
+        self._declared_cpus = cpus
+        os.environ.update(_ALWAYS)
+        if self.embedded:
+            os.environ.update(_LOOPBACK_ONLY, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
 
-@contextmanager
-def connect(address: str | None, cpus: int | None) -> Iterator[None]:
-    os.environ.update(_ALWAYS)
-    with tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True) as scratch:
-        try:
-            _join(address) if address else _start(cpus, Path(scratch))
-            yield
-        finally:
-            import ray
+    def __str__(self) -> str:
+        return "embedded Ray" if self.embedded else f"the Ray cluster at {self.address}"
 
+    @property
+    def embedded(self) -> bool:
+        return self.address is None
+
+    @property
+    def cpus(self) -> int:
+        from ray._private.utils import get_num_cpus  # what `ray.init` would count
+
+        return (self._declared_cpus or int(get_num_cpus(True))) if self.embedded else cpu_count()
+
+    def preload(self) -> None:
+        """Import what the run will need. A cluster's address is first probed, for how Ray is imported."""
+        if self.embedded:
+            import ray.tune  # noqa: F401
+
+    def __enter__(self) -> Self:
+        self._home = tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True)
+        if self.address:
+            _join(self.address)
+        return self
+
+    def start(self) -> None:
+        if self.embedded:
+            _start(self.cpus, Path(self._home.name))
+
+    def __exit__(self, *_: object) -> None:
+        # It waits a second or two for Ray's processes, which the report need not. Python waits for it at exit.
+        threading.Thread(target=self._stop).start()
+
+    def _stop(self) -> None:
+        import ray
+
+        with self._home:
             ray.shutdown()
 
 
@@ -55,8 +87,7 @@ def cpu_count() -> int:
     return int(ray.cluster_resources().get("CPU", 0))
 
 
-def _start(cpus: int | None, home: Path) -> None:
-    os.environ.update(_LOOPBACK_ONLY, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+def _start(cpus: int, home: Path) -> None:
     import ray
 
     # A head asks cloud metadata addresses where it runs, unless its home folder has this file.

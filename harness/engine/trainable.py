@@ -1,6 +1,5 @@
 """The Tune actor. One actor runs job after job, of any search, and keeps its data and shards between them."""
 
-import traceback
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -10,7 +9,7 @@ from ray import tune
 
 from harness.engine.cluster import restore_home
 from harness.engine.workers import RayWorkers
-from harness.search.work import Order, Report, carry_out
+from harness.search.work import Order, Outcome, carry_out, describe_error
 from trials.workers import LocalWorkers
 
 
@@ -26,13 +25,6 @@ class Envelope:
     def take(self) -> Any:
         content, self.content = self.content, None
         return content
-
-
-@dataclass(frozen=True)
-class Outcome:
-    report: Report | None
-    error: str | None
-    nodes: set[str]
 
 
 _data = lru_cache(maxsize=2)(ray.get)
@@ -59,7 +51,7 @@ class JobRunner(tune.Trainable):
         except Exception as raised:
             if _is_loss(raised):
                 raise  # Tune then replaces this actor and its shards, and the job is tried again
-            error = traceback.format_exc(limit=-8)
+            error = describe_error()
         nodes = {ray.util.get_node_ip_address(), *getattr(self.workers, "nodes", ())}
         return {"outcome": Envelope(Outcome(report, error, nodes))}
 

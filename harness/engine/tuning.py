@@ -12,43 +12,23 @@ import time
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 import ray
 from ray import tune
-from ray.tune.schedulers import ASHAScheduler, FIFOScheduler, TrialScheduler
+from ray.tune.schedulers import FIFOScheduler, TrialScheduler
 
 from harness.cli import RunError
 from harness.engine.cluster import cpu_count
-from harness.engine.trainable import Envelope, JobRunner, Outcome
-from harness.search.campaign import Campaign
+from harness.engine.dispatcher import Dispatcher
+from harness.engine.trainable import Envelope, JobRunner
 from harness.search.experiment import Job
-from harness.search.search import Search, Trial
+from harness.search.work import Outcome
 
 _RECOUNT_SECONDS = 2
 _RETRAINING_ALLOWANCE = 20  # a winner does every rung, and its handover, before it reports
 _PATIENCE_SECONDS = 60  # for a lost node to come back, when the rest cannot hold one trial
-
-
-class Rungs:
-    """Ray's ASHA for one search. Its clock is the rung's number, so that rungs may lie at any steps."""
-
-    def __init__(self, search: Search) -> None:
-        spec = search.stage.spec
-        self._clock: dict[int, Any] = {step: spec.reduction**index for index, step in enumerate(spec.rungs)}
-        self._asha: Any = ASHAScheduler(
-            "clock", "valid", "max", max_t=self._clock[spec.rungs[-1]], reduction_factor=spec.reduction
-        )
-        for trial in search.trials:  # from the journal, when resuming
-            for step in trial.scores if trial.status != "running" else ():
-                self.continues(trial, step)
-
-    def continues(self, trial: Trial, step: int) -> bool:
-        seen_as = SimpleNamespace(trial_id=trial.trial_id)
-        self._asha.on_trial_add(None, seen_as)
-        result = {"clock": self._clock[step], "valid": trial.scores[step]}
-        return self._asha.on_trial_result(None, seen_as, result) == TrialScheduler.CONTINUE
 
 
 @dataclass
@@ -59,13 +39,13 @@ class Flight:
     timed_out: bool = False
 
 
-class Dispatcher:
-    """What the searcher, the scheduler and the callback of one pass share."""
+class Pass:
+    """One `Tuner`'s jobs in flight: what its searcher, scheduler and callback share."""
 
-    def __init__(self, campaign: Campaign, width: int, rungs: dict[Search, Rungs]) -> None:
-        self.campaign = campaign
+    def __init__(self, dispatcher: Dispatcher, width: int) -> None:
+        self.dispatcher = dispatcher
+        self.campaign = dispatcher.campaign
         self.width = width
-        self.rungs = rungs
         self.flights: dict[str, Flight] = {}
         self.stalled = False  # asking again is pointless until some job ends
         self.slots = cpu_count() // width
@@ -76,33 +56,21 @@ class Dispatcher:
     def suggest(self, trial_id: str) -> dict[str, Any] | str | None:
         if self.stalled or len(self.flights) >= max(self.slots, 1):
             return None
-        job = self.campaign.next_job(self.width)
+        job = self.dispatcher.next_job(self.width)
         if job is None:
             self.stalled = True
             return None if self.flights else tune.search.Searcher.FINISHED
-        if job.search not in self.rungs:
-            self.rungs[job.search] = Rungs(job.search)
-        self.flights[trial_id] = flight = Flight(job, Envelope(job.order()))
+        self.flights[trial_id] = flight = Flight(job, Envelope(job.order(job.experiment.share(ray.put))))
         self.most_in_flight = max(self.most_in_flight, len(self.flights))
         return {"order": flight.order, "width": self.width}
 
     def heard(self, trial_id: str, outcome: Outcome) -> bool:
-        """Record a report. Returns whether the job goes on."""
-        flight, report = self.flights[trial_id], outcome.report
-        job, flight.last_heard = flight.job, time.monotonic()
-        job.nodes |= outcome.nodes
-        if report:
-            self.campaign.report(job, report)
-        if report is None or report.valid is None:
-            status = "diverged" if report else "failed"
-        elif job.rank is not None or report.step == job.search.stage.spec.rungs[-1]:
-            status = "completed"
-        elif self.rungs[job.search].continues(job.trial, report.step):
-            return True
-        else:
-            status = "pruned"
-        self.campaign.end(self.land(trial_id).job, status, outcome.error)
-        return False
+        """Whether the job goes on."""
+        flight = self.flights[trial_id]
+        flight.last_heard = time.monotonic()
+        if not (goes_on := self.dispatcher.heard(flight.job, outcome)):
+            self.land(trial_id)
+        return goes_on
 
     def lost(self, trial_id: str, cause: str) -> None:
         flight = self.land(trial_id)
@@ -149,9 +117,9 @@ class Dispatcher:
 class _Unsaved:
     """Tune checkpoints its plug-ins by pickling them. The journal does that job."""
 
-    def __init__(self, dispatcher: Dispatcher) -> None:
+    def __init__(self, state: Pass) -> None:
         super().__init__()
-        self.dispatcher = dispatcher
+        self.state = state
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
@@ -159,7 +127,7 @@ class _Unsaved:
 
 class JobSearcher(_Unsaved, tune.search.Searcher):
     def suggest(self, trial_id: str) -> Any:
-        return self.dispatcher.suggest(trial_id)
+        return self.state.suggest(trial_id)
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The scheduler and the callback have already passed it on."""
@@ -170,8 +138,8 @@ class JobSearcher(_Unsaved, tune.search.Searcher):
 
 class SharedASHA(_Unsaved, FIFOScheduler):
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
-        with self.dispatcher.deferring_errors():
-            if self.dispatcher.heard(trial.trial_id, result["outcome"].take()):
+        with self.state.deferring_errors():
+            if self.state.heard(trial.trial_id, result["outcome"].take()):
                 return TrialScheduler.CONTINUE
         return TrialScheduler.STOP
 
@@ -181,31 +149,30 @@ class SharedASHA(_Unsaved, FIFOScheduler):
 
 class Watch(_Unsaved, tune.Callback):
     def on_trial_start(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        self.dispatcher.flights[trial.trial_id].last_heard = time.monotonic()
+        self.state.flights[trial.trial_id].last_heard = time.monotonic()
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
-        if trial.trial_id in self.dispatcher.flights:
-            with self.dispatcher.deferring_errors():
-                self.dispatcher.lost(
+        if trial.trial_id in self.state.flights:
+            with self.state.deferring_errors():
+                self.state.lost(
                     trial.trial_id, str(trial.get_pickled_error() or "its process died").strip()[-1500:]
                 )
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
-        self.dispatcher.watch(trials)
+        self.state.watch(trials)
 
 
-def run_campaign(campaign: Campaign, user_modules: list[ModuleType]) -> None:
+def run_campaign(dispatcher: Dispatcher, user_modules: list[ModuleType]) -> None:
     for module in user_modules:  # so that no node needs the user's files
         ray.cloudpickle.register_pickle_by_value(module)
     for name in ("ray", "ray.tune", "ray.train", "ray.air"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
-    rungs: dict[Search, Rungs] = {}
-    while width := campaign.next_width():
-        _run_pass(Dispatcher(campaign, width, rungs))
+    while width := dispatcher.campaign.next_width():
+        _run_pass(Pass(dispatcher, width))
 
 
-def _run_pass(dispatcher: Dispatcher) -> None:
-    width = dispatcher.width
+def _run_pass(state: Pass) -> None:
+    width = state.width
     # A sharded trial only waits for its shards, so it takes no CPU of its own.
     bundles = [{"CPU": 1.0}] if width == 1 else [{}, *[{"CPU": 1.0}] * width]
     with (
@@ -216,8 +183,8 @@ def _run_pass(dispatcher: Dispatcher) -> None:
         tune.Tuner(
             tune.with_resources(JobRunner, tune.PlacementGroupFactory(bundles)),
             tune_config=tune.TuneConfig(
-                search_alg=JobSearcher(dispatcher),
-                scheduler=SharedASHA(dispatcher),
+                search_alg=JobSearcher(state),
+                scheduler=SharedASHA(state),
                 num_samples=-1,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -226,7 +193,7 @@ def _run_pass(dispatcher: Dispatcher) -> None:
                 name=f"harness-{time.time_ns()}",
                 storage_path=scratch,
                 verbose=0,
-                callbacks=[Watch(dispatcher)],
+                callbacks=[Watch(state)],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),  # it would need a shared disk
             ),
         ).fit()

@@ -13,7 +13,7 @@ from harness.search.progress import Progress
 from harness.search.publisher import Publisher
 from harness.search.search import Search
 from harness.search.work import Report
-from trials.contract import Task
+from trials.contract import Prepared, Task
 
 _MOST_LOSSES_IN_A_ROW = 4  # beyond those that one dead node can explain
 
@@ -30,6 +30,7 @@ class Campaign:
         self.publisher = publisher
         self.progress = progress
         self._share = share  # puts a value in the object store
+        self._at_once = config.engine.trials_at_once
         self._open = list(experiments)
         self._retries: list[Job] = []
         self._losses_in_a_row = 0
@@ -56,15 +57,24 @@ class Campaign:
         self._close_finished()
         return next((max(widths) for experiment in self._open if (widths := experiment.widths())), None)
 
-    def next_job(self, width: int) -> Job | None:
-        job = next((job for job in self._retries if job.search.shards == width), None)
-        if job:
+    def next_job(self, width: int, light_only: bool = False) -> Job | None:
+        if light_only:
+            job = next((job for first in self._open[:1] for job in first.light_trials(self._at_once)), None)
+        elif job := next((job for job in self._retries if job.search.shards == width), None):
             self._retries.remove(job)
         else:
             job = self._fresh_job(width)
         if job:
             self._begin(job)
+            # Not sooner, so that the first answers do not wait for it; not later, or it would end the run alone.
+            if not light_only and job.experiment.half_done:
+                self._analyse(job.experiment)
         return job
+
+    def give_back(self, job: Job) -> None:
+        """It was cut off through no fault of its own, and starts again."""
+        job.attempts -= 1
+        self._retries.append(job)
 
     def report(self, job: Job, report: Report) -> None:
         self._losses_in_a_row = 0
@@ -117,7 +127,7 @@ class Campaign:
     def _fresh_job(self, width: int) -> Job | None:
         self._close_finished()
         for experiment in self._open:
-            if job := next(experiment.jobs(width, self.config.engine.trials_at_once), None):
+            if job := next(experiment.jobs(width, self._at_once), None):
                 return job
             if experiment.widths() - {width}:  # finish it in the next pass before more data is loaded
                 break
@@ -125,8 +135,7 @@ class Campaign:
 
     def _begin(self, job: Job) -> None:
         experiment, search, trial = job.experiment, job.search, job.trial
-        if experiment.data is None:
-            experiment.data = self._share(self._prepare(experiment).data)
+        self._prepare(experiment)
         job.attempts += 1
         if job.rank is None:
             trial.scores, trial.seconds = {}, 0
@@ -136,21 +145,21 @@ class Campaign:
                 sampled=trial.sampled, params=search.chain(trial),
             )  # fmt: skip
 
-    def _prepare(self, experiment: Experiment) -> Any:
-        split = self.task.split(experiment.dataset, self.config.split, experiment.seed)
-        experiment.prepared = self.task.prepare(experiment.dataset, split)
+    def _prepare(self, experiment: Experiment) -> Prepared:
+        if experiment.prepared is None:
+            experiment.prepared = self.task.prepare(experiment.dataset, experiment.split)
+            self.publisher.store_encoder(experiment.prepared)
+        return experiment.prepared
+
+    def _analyse(self, experiment: Experiment) -> None:
         if not experiment.analysed:
             experiment.analysed = True
-            self.publisher.analyse(experiment.prepared, first=experiment.seed == self.config.first_seed)
-        return experiment.prepared
+            self.publisher.analyse(self._prepare(experiment), first=experiment.seed == self.config.first_seed)
 
     def _close_finished(self) -> None:
         for experiment in [experiment for experiment in self._open if not experiment.pending()]:
-            if not experiment.analysed:
-                self._prepare(experiment)
-            experiment.prepared = experiment.data = None
-            for search in experiment.searches.values():
-                search.handovers.clear()
+            self._analyse(experiment)
+            experiment.release()
             self._open.remove(experiment)
 
     @staticmethod

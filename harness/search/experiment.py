@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from harness.search.search import Search, Trial
 from harness.search.work import Order
 from harness.stages import Stage
-from trials.contract import Dataset, Prepared
+from trials.contract import Dataset, Prepared, Split
 
 
 @dataclass(eq=False)
@@ -23,21 +23,20 @@ class Job:
     attempts: int = 0
     nodes: set[str] = field(default_factory=set)
 
-    def order(self) -> Order:
+    def order(self, data: Any = None) -> Order:
         search, trial, experiment = self.search, self.trial, self.experiment
         parent = search.parent.handovers[trial.sampled.get("parent", 0)] if search.parent else None
         rungs = search.stage.spec.rungs if trial.proposal else search.stage.spec.rungs[-1:]
         rungs = rungs if self.rank is None else [search.best_step(trial)]
         outputs = () if self.rank is None else experiment.outputs(search, self.rank)
-        return Order(
-            search.stage.method, search.params(trial), experiment.seed, rungs, experiment.data, parent, outputs
-        )
+        return Order(search.stage.method, search.params(trial), experiment.seed, rungs, data, parent, outputs)
 
 
 class Experiment:
-    def __init__(self, dataset: Dataset, seed: int, stages: list[Stage], shards: int, sampler: str) -> None:
+    def __init__(self, dataset: Dataset, split: Split, stages: list[Stage], shards: int, sampler: str) -> None:
         self.dataset = dataset
-        self.seed = seed
+        self.split = split
+        self.seed = seed = split.seed
         self.searches: dict[str, Search] = {}
         for stage in stages:
             parent = self.searches[stage.spec.after] if stage.spec.after else None
@@ -48,7 +47,23 @@ class Experiment:
         self.analysed = False
         self.retraining: set[tuple[str, int]] = set()
         self.prepared: Prepared | None = None
-        self.data: Any = None  # a handle in the object store
+        self._data: Any = None
+
+    def share(self, put: Callable[[Any], Any]) -> Any:
+        """A handle to the trials' data in the object store."""
+        if self._data is None and self.prepared:
+            self._data = put(self.prepared.data)
+        return self._data
+
+    def release(self) -> None:
+        self.prepared = self._data = None
+        for search in self.searches.values():
+            search.handovers.clear()
+
+    @property
+    def half_done(self) -> bool:
+        searches = self.searches.values()
+        return 2 * sum(len(search.trials) for search in searches) >= sum(search.budget for search in searches)
 
     def pending(self) -> list[Search]:
         """The searches that a leaderboard row still waits for, parents first."""
@@ -72,13 +87,20 @@ class Experiment:
 
     def jobs(self, width: int, at_once: int | None) -> Iterator[Job]:
         """Work that can start now. What others wait for comes first, so that cores are not left idle later."""
-        pending = self.pending()
         ready = [search for search in self._ready() if search.shards == width]
         for search in ready:
             for rank, trial in self._ranks(search) if search.searched else ():
                 if (search.stage.name, rank) not in self.retraining:
                     self.retraining.add((search.stage.name, rank))
                     yield Job(self, search, trial, rank)
+        yield from self._trials(ready, at_once)
+
+    def light_trials(self, at_once: int | None) -> Iterator[Job]:
+        """Those that need neither a worker's isolation nor anything from the object store."""
+        return self._trials([s for s in self._ready() if s.stage.light and s.shards == 1 and not s.parent], at_once)
+
+    def _trials(self, ready: list[Search], at_once: int | None) -> Iterator[Job]:
+        pending = self.pending()
 
         def urgency(search: Search) -> tuple[bool, int, float]:
             # A sampler that has seen the last result proposes better, so spread over searches first.

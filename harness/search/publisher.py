@@ -25,6 +25,10 @@ class Publisher:
         self._thread = ThreadPoolExecutor(1)
         self._pending: list[Future[None]] = []
 
+    def store_encoder(self, prepared: Prepared) -> None:
+        path = self.folder.model_path(prepared.dataset.name, prepared.split.seed, "encoder")
+        self._pending.append(self._thread.submit(storage.write_model, path, prepared.encoder))
+
     def analyse(self, prepared: Prepared, first: bool) -> None:
         self._pending.append(self._thread.submit(self._analyse, prepared, first))
 
@@ -42,7 +46,6 @@ class Publisher:
 
     def _analyse(self, prepared: Prepared, first: bool) -> None:
         name, seed = prepared.dataset.name, prepared.split.seed
-        storage.write_model(self.folder.model_path(name, seed, "encoder"), prepared.encoder)
         analysis = self.task.analyse(prepared)
         about = pd.DataFrame({"notes": ["\n".join(analysis.notes)], "too_small": [analysis.too_small]})
         for table, rows in (analysis.tables | {"splits": about}).items():

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator
+import traceback
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -29,6 +30,19 @@ class Report:
     valid: float | None  # None: diverged
     seconds: float
     outputs: dict[str, Model]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A report, or the error that came in its place."""
+
+    report: Report | None
+    error: str | None
+    nodes: Set[str]
+
+
+def describe_error() -> str:
+    return traceback.format_exc(limit=-8)
 
 
 def carry_out(order: Order, data: Any, parent: Model, workers: Workers) -> Iterator[Report]:

@@ -59,7 +59,7 @@ class Factorization(FitMethod):
     classifier_l2: λ of the logistic regression.
     """
 
-    shardable = True
+    shardable = light = True
     multiplicative: ClassVar[bool]
 
     @classmethod

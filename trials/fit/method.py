@@ -64,6 +64,8 @@ def label_counts(ids: np.ndarray, labels: np.ndarray, size: int) -> np.ndarray:
 class ItemRate(FitMethod):
     """Each item's label shares, smoothed towards the shop's with `smoothing` rows' weight."""
 
+    light = True
+
     @classmethod
     def check(cls, spec: MethodSpec) -> None:
         spec.require(smoothing=(1e-6, 1e9))

@@ -16,7 +16,7 @@ class Rules(TitleMethod):
     locale: the one locale to set; the others keep the parent's rules.
     """
 
-    partial_scores = True
+    partial_scores = light = True
 
     @classmethod
     def check(cls, spec: MethodSpec) -> None:

@@ -20,13 +20,14 @@ from trials.title.sessions import Catalogue, read_sessions
 from trials.title.settings import TitleSettings
 from trials.title.shop import Shop, find_files, read_shop
 from trials.title.synthetic import synthetic_shop
-from trials.title.tokens import Titles, prefix, scorer, tokenise_titles
+from trials.title.tokens import WORD_BY_WORD, Titles, prefix, scorer, tokenise_titles
 from trials.workers import LocalWorkers, Workers
 
 MAX_VALIDATION_SESSIONS = 50_000  # the rest of the tenth is trained on
 _FEWEST_SESSIONS, _FEWEST_TO_RANK = 20, 200
 _GRID = np.mgrid[1:61, 1:61, 0:6].reshape(3, -1).T
 _SAMPLES = 6
+_TITLES_TOKENISED_ALONE = 200_000  # in about the time that Ray takes to start
 _BASES = ("no viewed product is known", "an earlier product: the last is unknown", "the last viewed product")
 
 
@@ -101,9 +102,11 @@ class TitleTask(Task):
     def plan(self, dataset: Dataset, methods: dict[str, MethodSpec]) -> dict[str, MethodSpec]:
         return per_locale(methods, dataset.summary["locales"]) if self.settings.per_locale else methods
 
-    def warm(self, dataset: Dataset, seed: int, workers: Workers) -> None:
+    def needs_warming(self, dataset: Dataset) -> bool:
+        return len(dataset.rows.titles) > _TITLES_TOKENISED_ALONE or self.settings.tokenizer not in WORD_BY_WORD
+
+    def warm(self, dataset: Dataset, split: Split, workers: Workers) -> None:
         shop: Shop = dataset.rows
-        split = self.split(dataset, "random", seed)
         if dataset.fingerprint not in self._titles:
             self._titles[dataset.fingerprint] = tokenise_titles(shop.titles, self.settings.tokenizer, workers)
         if (dataset.fingerprint, split.seed) not in self._rule_tables:
@@ -119,7 +122,7 @@ class TitleTask(Task):
         )
 
     def prepare(self, dataset: Dataset, split: Split) -> Prepared:
-        self.warm(dataset, split.seed, LocalWorkers())
+        self.warm(dataset, split, LocalWorkers())
         shop: Shop = dataset.rows
         data = TitleData(
             train=self._queries(dataset, split.train),

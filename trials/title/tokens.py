@@ -14,7 +14,7 @@ from trials.workers import Workers
 
 WORD_BUCKETS = 1 << 20
 # These treat each word alike wherever it stands, so a word is tokenised once. Others see each prefix whole.
-_WORD_BY_WORD = ("13a", "none", "char")
+WORD_BY_WORD = ("13a", "none", "char")
 _TEXTS_PER_PART = 50_000
 
 
@@ -61,7 +61,7 @@ def tokenise_titles(titles: pa.Array, tokenizer: str, workers: Workers) -> Title
     pieces, texts = words.indices.to_numpy().copy(), words.dictionary
 
     # 13a joins a word that is hyphenated across a line break.
-    whole = pc.match_substring(titles, "\n").to_numpy(zero_copy_only=False) | (tokenizer not in _WORD_BY_WORD)
+    whole = pc.match_substring(titles, "\n").to_numpy(zero_copy_only=False) | (tokenizer not in WORD_BY_WORD)
     counts = np.diff(word_start)
     entries = np.flatnonzero(np.repeat(whole, counts))
     pairs = zip(titles.filter(whole).to_pylist(), counts[whole], strict=True)

@@ -33,7 +33,7 @@ def test_a_diverged_trial_cannot_win_with_an_earlier_score():
 
 
 def test_a_replayed_search_keeps_ashas_rungs():
-    from harness.engine.tuning import Rungs
+    from harness.engine.dispatcher import Rungs
 
     def goes_on(earlier_scores):
         search = make_search(rungs=[2, 6], space={"a": {"low": 0.0, "high": 1.0}})
