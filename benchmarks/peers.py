@@ -13,6 +13,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from harness.config import resolve
 from harness.stages import make_task
 from trials.fit.factorization import LatentFactors
@@ -91,6 +93,7 @@ def optuna_with_scikit_learn(data: FitData, seed: int, trials: int, log: str) ->
 
 if __name__ == "__main__":
     peer, source, seed, trials, log = sys.argv[1:]
+    pa.set_cpu_count(2)
     task = make_task("fit", {})
     dataset = task.load(source, "random")
     prepared = task.prepare(dataset, task.split(dataset, "random", int(seed)))

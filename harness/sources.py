@@ -1,8 +1,13 @@
 """Loading a run's data sets, and saying what was read."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from harness.cli import say
 from harness.config import Config
@@ -42,11 +47,23 @@ def lasting_source(given: str, dataset: Dataset) -> str:
     return str(Path(given).resolve()) if not dataset.synthetic and Path(given).exists() else given
 
 
+@contextmanager
+def _reading_on_all_cores() -> Iterator[None]:
+    """`tune` keeps the libraries to one thread each, but no trial runs yet."""
+    before = pa.cpu_count()
+    pa.set_cpu_count(os.cpu_count() or 1)
+    try:
+        yield
+    finally:
+        pa.set_cpu_count(before)
+
+
 def load_sources(config: Config, task: Task, specs: dict[str, MethodSpec], code_folder: str | None) -> list[Source]:
     """Also makes every split, so that one that cannot be scored is refused before Ray starts."""
     sources: list[Source] = []
     for given in config.data:
-        dataset = task.load(given, config.split)
+        with _reading_on_all_cores():
+            dataset = task.load(given, config.split)
         if any(source.dataset.name == dataset.name for source in sources):
             raise InputError(f"two data sets would both be called {dataset.name!r}; rename one.")
         say(describe(dataset))

@@ -30,13 +30,17 @@ DEMO = "demo"
 class Memo:
     """Lets the trials that one process runs share what does not depend on their parameters."""
 
-    def once(self, compute: Callable[[Any], Result]) -> Result:
+    def once(self, compute: Callable[[Any], Result], variant: object = None) -> Result:
         """`compute(self)`, computed the first time only."""
         results = self.__dict__.setdefault("_results", {})
-        name = compute.__module__, compute.__qualname__
+        name = compute.__module__, compute.__qualname__, variant
         if name not in results:
             results[name] = compute(self)
         return results[name]
+
+
+class Handover(Model, Memo):
+    """A parent stage's output. A worker keeps it between trials, with whatever they compute `once` from it."""
 
 
 class Method(ABC, Generic[Data]):
@@ -62,7 +66,7 @@ class Method(ABC, Generic[Data]):
         self.data = data
         self.params = params
         self.seed = seed
-        self.parent = parent
+        self.parent = parent if isinstance(parent, Handover) else Handover(parent)
         self.workers = workers
         self.setup()
 

@@ -1,11 +1,10 @@
-"""LightGBM, set up to be repeatable and stored as plain arrays.
+"""LightGBM, set up to be repeatable and stored as plain arrays, which `forest` scores.
 
 It takes a second to import, so only the runs that grow trees do.
 """
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,16 +41,3 @@ def dataset(features: np.ndarray, target: np.ndarray, **options: Any) -> lightgb
 
 def dump(booster: lightgbm.Booster) -> np.ndarray:
     return np.frombuffer(booster.model_to_string().encode(), np.uint8)
-
-
-@lru_cache(maxsize=8)
-def _parse(stored: bytes) -> lightgbm.Booster:
-    import lightgbm
-
-    return lightgbm.Booster(model_str=stored.decode())
-
-
-def predict(stored: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """Raw scores. A few rows are quicker on one thread than the others are to wake."""
-    threads = 1 if len(features) < 1000 else 0
-    return np.asarray(_parse(stored.tobytes()).predict(features, raw_score=True, num_threads=threads), np.float32)

@@ -12,6 +12,7 @@ from typing import Self
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
+from harness.cli import collect_less_often
 from trials.errors import InputError
 
 _BOOTSTRAP = "ray_bootstrap_config.yaml"
@@ -89,7 +90,12 @@ def cpu_count() -> int:
 
 def _start(cpus: int, home: Path) -> None:
     import ray
+    from ray.tune.execution.class_cache import DEFAULT_ENV_VARS, ENV_VARS_TO_PROPAGATE
 
+    # If Tune sets any variable for its actors, they cannot take over the idle workers. These inherit ours anyway.
+    os.environ.update(DEFAULT_ENV_VARS)
+    DEFAULT_ENV_VARS.clear()
+    ENV_VARS_TO_PROPAGATE.clear()
     # A head asks cloud metadata addresses where it runs, unless its home folder has this file.
     (home / _BOOTSTRAP).write_text("{}")
     # Workers do not inherit sys.path, and this code need not be installed.
@@ -99,15 +105,17 @@ def _start(cpus: int, home: Path) -> None:
             "local",
             num_cpus=cpus,
             num_gpus=0,
+            # Ray makes workers nice, and then what the driver does beside the trials would starve them.
+            _system_config={"preload_python_modules": ["harness.engine.preload"], "worker_niceness": 0},
             include_dashboard=False,
             logging_level=logging.CRITICAL,
             log_to_driver=False,
         )
 
 
-def restore_home() -> None:
-    """In a worker of embedded Ray: caches belong in the user's home, not in the stand-in."""
-    if "HARNESS_HOME" in os.environ:
+def set_up_worker() -> None:
+    collect_less_often()
+    if "HARNESS_HOME" in os.environ:  # in embedded Ray, caches belong in the user's home, not in the stand-in
         os.environ["HOME"] = os.environ["HARNESS_HOME"]
 
 

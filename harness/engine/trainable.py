@@ -7,9 +7,10 @@ from typing import Any
 import ray
 from ray import tune
 
-from harness.engine.cluster import restore_home
+from harness.engine.cluster import set_up_worker
 from harness.engine.workers import RayWorkers
 from harness.search.work import Order, Outcome, carry_out, describe_error
+from trials.contract import Handover
 from trials.workers import LocalWorkers
 
 
@@ -30,9 +31,14 @@ class Envelope:
 _data = lru_cache(maxsize=2)(ray.get)
 
 
+@lru_cache(maxsize=1)
+def _parent(handle: Any) -> Handover:
+    return Handover(ray.get(handle))
+
+
 class JobRunner(tune.Trainable):
     def setup(self, config: dict[str, Any]) -> None:
-        restore_home()
+        set_up_worker()
         self.workers = RayWorkers(config["width"]) if config["width"] > 1 else LocalWorkers()
         self.reset_config(config)
 
@@ -45,7 +51,7 @@ class JobRunner(tune.Trainable):
         order, report, error = self.order, None, None
         try:
             if self.reports is None:
-                parent = ray.get(order.parent) if order.parent else {}
+                parent = _parent(order.parent) if order.parent else {}
                 self.reports = carry_out(order, _data(order.data), parent, self.workers)
             report = next(self.reports)
         except Exception as raised:

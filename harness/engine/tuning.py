@@ -154,9 +154,7 @@ class Watch(_Unsaved, tune.Callback):
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
         if trial.trial_id in self.state.flights:
             with self.state.deferring_errors():
-                self.state.lost(
-                    trial.trial_id, str(trial.get_pickled_error() or "its process died").strip()[-1500:]
-                )
+                self.state.lost(trial.trial_id, str(trial.get_pickled_error() or "its process died").strip()[-1500:])
 
     def on_step_end(self, iteration: int, trials: list[Any], **info: Any) -> None:
         self.state.watch(trials)

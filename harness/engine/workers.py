@@ -5,7 +5,7 @@ from typing import Any
 
 import ray
 
-from harness.engine.cluster import restore_home
+from harness.engine.cluster import set_up_worker
 from trials.workers import Group
 
 share = ray.put
@@ -13,7 +13,7 @@ share = ray.put
 
 @ray.remote
 def _apply(function: Callable[..., Any], *args: Any) -> Any:
-    restore_home()
+    set_up_worker()
     return function(*args)
 
 
@@ -22,7 +22,7 @@ class Holder:
     """Holds one part's object. Inside a trial it lands in the trial's placement group, and dies with it."""
 
     def __init__(self) -> None:
-        restore_home()
+        set_up_worker()
 
     def load(self, build: Callable[[Any], Any], part: Any) -> str:
         self.member = None

@@ -21,7 +21,8 @@ from trials.errors import InputError
 if TYPE_CHECKING:
     from trials.contract import Model
 
-_CSV_BATCH_ROWS = 500_000
+_CSV_BATCH_ROWS = 50_000
+_FORMULA = r"^([-=+@\t\r])"
 
 
 def slug(name: str) -> str:
@@ -71,8 +72,10 @@ def as_csv(table: pd.DataFrame) -> bytes:
         if not (pa.types.is_dictionary(column.type) or column.type in (pa.string(), pa.large_string())):
             return column
         column = column.cast(pa.large_string())
+        if not pc.any(pc.match_substring_regex(column, _FORMULA)).as_py():
+            return column
         is_number = pc.match_substring_regex(column, r"^[-+]?[\d.]+$")
-        return pc.if_else(is_number, column, pc.replace_substring_regex(column, r"^([-=+@\t\r])", r"'\1"))
+        return pc.if_else(is_number, column, pc.replace_substring_regex(column, _FORMULA, r"'\1"))
 
     arrow, sink = pa.Table.from_pandas(table, preserve_index=False), pa.BufferOutputStream()
     header = table.iloc[:0].to_csv(index=False, lineterminator="\n").encode()

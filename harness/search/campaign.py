@@ -67,7 +67,7 @@ class Campaign:
         if job:
             self._begin(job)
             # Not sooner, so that the first answers do not wait for it; not later, or it would end the run alone.
-            if not light_only and job.experiment.half_done:
+            if job.experiment.half_done:
                 self._analyse(job.experiment)
         return job
 

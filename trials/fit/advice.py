@@ -8,9 +8,8 @@ smaller ones by more and more, so the advice is monotone in the body by construc
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.optimize import minimize
 
-from trials import lanes
+from trials import lanes, ragged
 from trials.contract import Model
 from trials.fit.expected_size import body_size, fit_body_size, fit_offsets, shrunk_mean
 from trials.fit.history import find_pairs, mean_by, pair_keys
@@ -33,18 +32,8 @@ class Choices:
 
     @classmethod
     def of(cls, items: np.ndarray, item_start: np.ndarray) -> "Choices":
-        counts = item_start[items + 1] - item_start[items]
-        start, row = np.cumsum(counts) - counts, np.repeat(np.arange(len(items)), counts)
-        return cls(row, (np.arange(len(row)) + (item_start[items] - start)[row]).astype(np.int32), start)
-
-    def softmax(self, scores: np.ndarray) -> np.ndarray:
-        weights = np.exp(scores - np.maximum.reduceat(scores, self.start)[self.row])
-        return weights / np.add.reduceat(weights, self.start)[self.row]
-
-    def best(self, scores: np.ndarray) -> np.ndarray:
-        """The position of each row's highest score; the smallest size on a tie."""
-        top = scores == np.maximum.reduceat(scores, self.start)[self.row]
-        return np.minimum.reduceat(np.where(top, np.arange(len(top)), len(top)), self.start)
+        start, product = ragged.select(item_start, items)
+        return cls(ragged.owners(start), product.astype(np.int32), start)
 
 
 def _profile(rows: Rows, labels: np.ndarray, body: np.ndarray, data: FitData) -> Model:
@@ -57,7 +46,7 @@ def _profile(rows: Rows, labels: np.ndarray, body: np.ndarray, data: FitData) ->
     kept = labels == FIT
 
     # Whom each size suits. Catalogue sizes are unevenly spaced, so follow the buyers who kept it.
-    item_of = np.repeat(np.arange(data.items), np.diff(data.item_start))
+    item_of = ragged.owners(data.item_start)
     size_of = np.unique(data.product_size, return_inverse=True)[1]
     nominal = data.product_size - profile["item_offset"][item_of]
     level, product = (body + profile["customer_offset"][rows.customer])[kept], rows.product[kept]
@@ -118,12 +107,14 @@ def _stratum(model: Model, rows: Rows) -> np.ndarray:
 
 
 def _fit_weights(features: np.ndarray, choices: Choices, chosen: np.ndarray, prior: np.ndarray) -> np.ndarray:
-    features = features - features[:, chosen][:, choices.row]  # the chosen size then scores 0
+    from scipy.optimize import minimize  # slow to import, and only training needs it
+
+    features = features - features[:, chosen].take(choices.row, axis=1)  # the chosen size then scores 0
     scale = features.std(axis=1) + 1e-3
     features /= scale[:, None]
 
     def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
-        probabilities = choices.softmax(scaled.astype(np.float32) @ features)
+        probabilities = ragged.softmax(scaled.astype(np.float32) @ features, choices.start)
         pull = scaled / scale - prior
         value = -np.log(probabilities[chosen] + 1e-30).sum(dtype=np.float64) + pull @ pull / 2
         return value / len(chosen), (features @ probabilities + pull / scale) / len(chosen)
@@ -167,7 +158,7 @@ def fit_advice(data: FitData) -> Model:
         if parts:
             item, product = (np.concatenate([getattr(rows, name) for _, rows in parts]) for name in ("item", "product"))
             choices = Choices.of(item, data.item_start)
-            chosen = choices.start + product - data.item_start[item]
+            chosen = choices.start[:-1] + product - data.item_start[item]
             model["weights"][index] = _fit_weights(np.hstack([part for part, _ in parts]), choices, chosen, prior)
     return model | {f"body.{name}": mean_by(train.customer, own, data.customers) for name, own in train.numbers.items()}
 
@@ -186,8 +177,8 @@ def advise(model: Model, rows: Rows) -> tuple[Choices, np.ndarray]:
     size = model["sizes"][choices.product]
     # A size that was returned is ruled out, and those beyond it more so; the least bad ones remain.
     objections = np.sum([size <= too_small, size < too_small, size >= too_large, size > too_large], axis=0)
-    allowed = objections == np.minimum.reduceat(objections, choices.start)[choices.row]
-    return choices, choices.softmax(np.where(allowed, scores, -np.inf))
+    allowed = objections == np.minimum.reduceat(objections, choices.start[:-1])[choices.row]
+    return choices, ragged.softmax(np.where(allowed, scores, -np.inf), choices.start)
 
 
 def held_out_accuracy(model: Model, rows: Rows) -> dict[str, np.ndarray]:
@@ -200,5 +191,5 @@ def held_out_accuracy(model: Model, rows: Rows) -> dict[str, np.ndarray]:
     hits = {}
     for name, scores in (("advice", probabilities), ("usual size", usual)):
         hits[name] = np.zeros(len(rows), bool)  # an unknown item or size is a miss
-        hits[name][known] = choices.product[choices.best(scores)] == answered.product
+        hits[name][known] = choices.product[ragged.argmax(scores, choices.start)] == answered.product
     return hits

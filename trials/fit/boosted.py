@@ -1,8 +1,10 @@
 """`boosted`: LightGBM corrects the id model, from out-of-fold history and the body."""
 
+from typing import Any
+
 import numpy as np
 
-from trials import trees
+from trials import forest, trees
 from trials.contract import Model
 from trials.fit.effects import to_odds
 from trials.fit.expected_size import body_size
@@ -15,6 +17,15 @@ from trials.fit.rows import Rows
 from trials.settings import MethodSpec
 
 _SIDES = {"small_trees": SMALL, "large_trees": LARGE}
+
+
+def _examples(parent: Model) -> dict[str, Any]:
+    features, labels = parent["training.features"], parent["training.labels"]
+    examples = {}
+    for (name, label), start in zip(_SIDES.items(), to_odds(features[:, :2].T), strict=True):
+        rows = (labels == label) | (labels == FIT)
+        examples[name] = trees.dataset(features[rows], labels[rows] == label, init_score=start[rows])
+    return examples
 
 
 class Boosted(FitMethod):
@@ -31,13 +42,10 @@ class Boosted(FitMethod):
         spec.require(**trees.SPACE, network_share=(0, 1))
 
     def setup(self) -> None:
-        features, labels = self.parent["training.features"], self.parent["training.labels"]
-        start = to_odds(features[:, :2].T)
-        self.boosters = {}
-        for side, (name, label) in enumerate(_SIDES.items()):
-            rows = (labels == label) | (labels == FIT)
-            examples = trees.dataset(features[rows], labels[rows] == label, init_score=start[side, rows])
-            self.boosters[name] = trees.start(examples, self.params, self.seed, objective="binary", extra_trees=True)
+        self.boosters = {
+            name: trees.start(examples, self.params, self.seed, objective="binary", extra_trees=True)
+            for name, examples in self.parent.once(_examples).items()
+        }
         self.rounds = 0
 
     def train(self, steps: int) -> None:
@@ -59,5 +67,5 @@ class Boosted(FitMethod):
 
 
 def _classify(model: Model, features: np.ndarray) -> np.ndarray:
-    boosted = to_odds(features[:, :2].T) + np.stack([trees.predict(model[name], features) for name in _SIDES])
+    boosted = to_odds(features[:, :2].T) + np.stack([forest.predict(model[name], features) for name in _SIDES])
     return softmax(boosted + model["network_share"] * (network_odds(model, features) - boosted))

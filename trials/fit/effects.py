@@ -4,7 +4,7 @@ An effect is a table with two numbers per id: a lean (towards large, away from s
 (towards both). The log odds against "fit" are misfit - lean for small, and misfit + lean for large.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,24 +12,39 @@ from trials.compiled import kernel
 from trials.fit.logistic import softmax
 from trials.fit.paper import LARGE, SMALL
 
+_SHORTEST_RUNS = 16  # rows, on average
+
+State = tuple[np.ndarray, ...]
+"""Per row: the two scores, the loss's two first derivatives in them, and its three second derivatives."""
+
 
 class Effect(NamedTuple):
     ids: np.ndarray  # -1 reads the table's last row, which stays zero
     times: np.ndarray  # each row's multiplier
 
 
+class Runs(NamedTuple):
+    """An effect whose rows start[r]:start[r + 1] all have the id ids[r], so that they make a vector loop.
+
+    Where runs would be short, `start` is empty and `ids` has one entry per row.
+    """
+
+    start: np.ndarray
+    ids: np.ndarray
+    times: np.ndarray
+
+    @classmethod
+    def of(cls, effect: Effect, rows: np.ndarray) -> "Runs":
+        ids, times = effect.ids[rows], effect.times[rows]
+        start = np.flatnonzero(np.concatenate([[True], ids[1:] != ids[:-1], [True]])).astype(np.uint64)
+        if len(start) * _SHORTEST_RUNS > len(ids):
+            return cls(np.empty(0, np.uint64), ids, times)
+        return cls(start, ids[start[:-1]], times)
+
+
 @kernel
-def _newton_step(
-    table: np.ndarray, ids: np.ndarray, times: np.ndarray, lean_l2: float, misfit_l2: float, state: np.ndarray
-) -> None:
-    """Solve for one table, the others fixed. `state` is per row: 2 scores, 2 gradients, 3 curvatures."""
-    sums = np.zeros((len(table), 5), np.float64)
-    for row in range(len(ids)):
-        at, x = ids[row], times[row]
-        sums[at, 0] += x * state[2, row]
-        sums[at, 1] += x * state[3, row]
-        for entry in range(2, 5):
-            sums[at, entry] += x * x * state[entry + 2, row]
+def _solve(table: np.ndarray, sums: np.ndarray, lean_l2: float, misfit_l2: float) -> np.ndarray:
+    """Move each id by its Newton step, and return the steps."""
     change = np.zeros((len(table), 2), np.float32)
     for at in range(len(table) - 1):
         lean, misfit = sums[at, 0] + lean_l2 * table[at, 0], sums[at, 1] + misfit_l2 * table[at, 1]
@@ -39,12 +54,53 @@ def _newton_step(
         change[at, 1] = min(max((b * lean - a * misfit) / (a * c - b * b), -1.0), 1.0)
         table[at, 0] += change[at, 0]
         table[at, 1] += change[at, 1]
-    for row in range(len(ids)):
-        lean, misfit = times[row] * change[ids[row], 0], times[row] * change[ids[row], 1]
-        state[0, row] += lean
-        state[1, row] += misfit
-        state[2, row] += state[4, row] * lean + state[5, row] * misfit
-        state[3, row] += state[5, row] * lean + state[6, row] * misfit
+    return change
+
+
+@kernel
+def _newton_step(table: np.ndarray, runs: Runs, lean_l2: float, misfit_l2: float, state: State) -> None:
+    """Solve for one table, the others fixed."""
+    start, ids, times = runs
+    leans, misfits, lean_slope, misfit_slope, lean_bend, cross_bend, misfit_bend = state
+
+    def derivatives(row: Any) -> Any:
+        x, xx = times[row], times[row] * times[row]
+        return (
+            x * lean_slope[row],
+            x * misfit_slope[row],
+            xx * lean_bend[row],
+            xx * cross_bend[row],
+            xx * misfit_bend[row],
+        )
+
+    def move(row: Any, lean_change: Any, misfit_change: Any) -> None:
+        leaned, missed = times[row] * lean_change, times[row] * misfit_change
+        leans[row] += leaned
+        misfits[row] += missed
+        lean_slope[row] += lean_bend[row] * leaned + cross_bend[row] * missed
+        misfit_slope[row] += cross_bend[row] * leaned + misfit_bend[row] * missed
+
+    sums, scattered_rows = np.zeros((len(table), 5)), 0 if len(start) else len(ids)
+    for row in range(scattered_rows):
+        at, terms = ids[row], derivatives(row)
+        for entry in range(5):
+            sums[at, entry] += terms[entry]
+    for run in range(len(start) - 1):
+        lean = misfit = a = b = c = 0.0
+        for row in range(start[run], start[run + 1]):
+            own = derivatives(row)
+            lean, misfit, a, b, c = lean + own[0], misfit + own[1], a + own[2], b + own[3], c + own[4]
+        totals = lean, misfit, a, b, c
+        for entry in range(5):
+            sums[ids[run], entry] += totals[entry]
+
+    change = _solve(table, sums, lean_l2, misfit_l2)
+    for row in range(scattered_rows):
+        move(row, change[ids[row], 0], change[ids[row], 1])
+    for run in range(len(start) - 1):
+        lean_change, misfit_change = change[ids[run], 0], change[ids[run], 1]
+        for row in range(start[run], start[run + 1]):
+            move(row, lean_change, misfit_change)
 
 
 def to_odds(scores: np.ndarray) -> np.ndarray:
@@ -59,17 +115,16 @@ def total_score(tables: dict[str, np.ndarray], effects: dict[str, Effect]) -> np
 
 def sweep(
     tables: dict[str, np.ndarray],
-    effects: dict[str, Effect],
+    effects: dict[str, Runs],
     l2: dict[str, tuple[float, float]],
     labels: np.ndarray,
     scores: np.ndarray,
-) -> np.ndarray:
-    """Update every table once, in place. Takes and returns the rows' total scores."""
+) -> None:
+    """Update every table once, and with them the rows' total `scores`."""
     small, _, large = softmax(to_odds(scores))
     lean, misfit = large - small, large + small
     is_small, is_large = labels == SMALL, labels == LARGE
-    gradients = [lean - is_large + is_small, misfit - is_large - is_small]
-    state = np.stack([*scores, *gradients, misfit - lean * lean, lean * (1 - misfit), misfit * (1 - misfit)])
-    for name, (ids, times) in effects.items():
-        _newton_step(tables[name], ids, times, *map(float, l2[name]), state)
-    return state[:2]
+    slopes = lean - is_large + is_small, misfit - is_large - is_small
+    state = (*scores, *slopes, misfit - lean * lean, lean * (1 - misfit), misfit * (1 - misfit))
+    for name, runs in effects.items():
+        _newton_step(tables[name], runs, *map(float, l2[name]), state)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trials import trees
+from trials import forest, trees
 from trials.contract import Model
 from trials.fit.body import GROWS_WITH_SIZE
 from trials.fit.rows import FitData, Rows
@@ -33,12 +33,12 @@ def fit_body_size(data: FitData) -> Model:
         examples = trees.dataset(body, rows.size - offset[rows.item])
         booster = trees.start(examples, params, 0, monotone_constraints=directions)
         trees.grow(booster, rounds)
-        expected = np.asarray(booster.predict(body))
-    return {"body_trees": trees.dump(booster), "size_spread": np.array(np.std(rows.size - expected) or 1, np.float32)}
+        expected = forest.predict(stored := trees.dump(booster), body)
+    return {"body_trees": stored, "size_spread": np.array(np.std(rows.size - expected) or 1, np.float32)}
 
 
 def body_size(model: Model, rows: Rows) -> np.ndarray:
-    return trees.predict(model["body_trees"], _body(rows)[0])
+    return forest.predict(model["body_trees"], _body(rows)[0])
 
 
 def fit_offsets(rows: Rows, gap: np.ndarray, data: FitData) -> Model:

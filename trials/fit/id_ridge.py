@@ -1,9 +1,12 @@
 """The first half of `boosted`: a strongly regularised model on ids."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from trials import ragged
 from trials.contract import Model
-from trials.fit.effects import Effect, sweep, to_odds, total_score
+from trials.fit.effects import Effect, Runs, sweep, to_odds, total_score
 from trials.fit.expected_size import body_size, fit_body_size, fit_offsets, shrunk_mean
 from trials.fit.history import history_features, summarise_history
 from trials.fit.logistic import softmax
@@ -65,12 +68,29 @@ def _effects(basis: Model, rows: Rows, body: np.ndarray, trained_on: bool = Fals
     effects |= {name: Effect(getattr(rows, name), ones) for name in ("item", "product", "customer")}
     effects |= {f"item_slope.{index}": Effect(rows.item, values) for index, values in enumerate(dense[_OF_ITEM:])}
     effects["customer_slope"] = Effect(rows.customer, dense[_OF_ITEM])
-    return {f"effect.{name}": Effect(np.array(ids), times) for name, (ids, times) in effects.items()}
+    return {f"effect.{name}": effect for name, effect in effects.items()}
 
 
-def _problem(data: FitData) -> tuple[dict[str, Effect], dict[str, Effect]]:
-    basis, train_body, valid_body = data.once(_basis)
-    return _effects(basis, data.train, train_body, trained_on=True), _effects(basis, data.valid, valid_body)
+class _Problem(NamedTuple):
+    effects: dict[str, Runs]
+    labels: np.ndarray
+
+    @classmethod
+    def of(cls, data: FitData, effects: dict[str, Effect], rows: np.ndarray) -> "_Problem":
+        """Sorted by product, most effects come in long runs."""
+        rows = rows[ragged.group(data.train.product[rows])]
+        return cls({name: Runs.of(effect, rows) for name, effect in effects.items()}, data.labels[rows])
+
+
+def _training_effects(data: FitData) -> dict[str, Effect]:
+    basis, body, _ = data.once(_basis)
+    return _effects(basis, data.train, body, trained_on=True)
+
+
+def _search_problem(data: FitData) -> tuple[_Problem, dict[str, Effect]]:
+    basis, _, valid_body = data.once(_basis)
+    every_row = np.arange(len(data.labels))
+    return _Problem.of(data, _training_effects(data), every_row), _effects(basis, data.valid, valid_body)
 
 
 def booster_features(model: Model, rows: Rows, body: np.ndarray, trained_on: bool = False) -> np.ndarray:
@@ -93,9 +113,9 @@ class IdRidge(FitMethod):
         spec.require(**{f"{name}_l2": (0.01, 1e9) for name in _SEARCHED}, misfit_factor=(0.01, 1e9))
 
     def setup(self) -> None:
-        self.effects, self.valid_effects = self.data.once(_problem)
+        self.problem, self.valid_effects = self.data.once(_search_problem)
         self.l2 = {}
-        for name in self.effects:
+        for name in self.problem.effects:
             lean_l2 = self.params.get(f"{name.split('.')[1]}_l2", _OTHER_L2)
             self.l2[name] = (lean_l2, lean_l2 * self.params["misfit_factor"])
         self.l2["effect.intercept"] = (0.1, 0.1)
@@ -103,7 +123,8 @@ class IdRidge(FitMethod):
         self.sweeps = 0
 
     def _untrained(self, rows: int) -> tuple[Model, np.ndarray]:
-        sizes = {name: _SIZE_BINS if name == "effect.size" else e.ids.max() for name, e in self.effects.items()}
+        sizes = {name: int(runs.ids.max()) for name, runs in self.problem.effects.items()}
+        sizes["effect.size"] = _SIZE_BINS
         tables = {name: np.zeros((size + 2, 2), np.float32) for name, size in sizes.items()}
         fit_share = np.mean(self.data.labels == FIT)
         tables["effect.intercept"][0, 1] = np.log((1 - fit_share) / 2 / fit_share)
@@ -111,7 +132,7 @@ class IdRidge(FitMethod):
 
     def train(self, steps: int) -> None:
         for _ in range(self.sweeps, steps):
-            self.scores = sweep(self.tables, self.effects, self.l2, self.data.labels, self.scores)
+            sweep(self.tables, self.problem.effects, self.l2, self.problem.labels, self.scores)
         self.sweeps = steps
 
     def predict_validation(self) -> np.ndarray:
@@ -125,17 +146,17 @@ class IdRidge(FitMethod):
         """Adds out-of-fold features, which no training row's own label reaches, and the network on them."""
         data, model = self.data, self.model()
         basis, body, valid_body = data.once(_basis)
-        features, labels = [], []
+        effects, features, labels = _training_effects(data), [], []
         for fold in np.unique(data.folds)[: -(-FOLDS * _BOOSTER_ROWS // len(body))]:
             inside, held = data.folds != fold, np.flatnonzero(data.folds == fold)[:_BOOSTER_ROWS]
-            effects = {name: Effect(ids[inside], times[inside]) for name, (ids, times) in self.effects.items()}
-            tables, scores = self._untrained(int(inside.sum()))
+            problem = _Problem.of(data, effects, np.flatnonzero(inside))
+            tables, scores = self._untrained(len(problem.labels))
             for _ in range(self.sweeps):
-                scores = sweep(tables, effects, self.l2, data.labels[inside], scores)
+                sweep(tables, problem.effects, self.l2, problem.labels, scores)
             known = basis | tables | summarise_history(data.train.take(inside), data.labels[inside], body[inside], data)
             features.append(booster_features(known, data.train.take(held), body[held], trained_on=True))
             labels.append(data.labels[held])
-        rows, targets = np.concatenate(features), np.concatenate(labels)
+        rows, targets = np.ascontiguousarray(np.concatenate(features)), np.concatenate(labels)
         training = {"features": rows, "labels": targets, "valid": booster_features(model, data.valid, valid_body)}
         return model | fit_network(rows, targets, self.seed) | {f"training.{name}": a for name, a in training.items()}
 

@@ -5,8 +5,10 @@ Both run at every rung of every trial, where scikit-learn's solver would cost mo
 
 import numpy as np
 
+from trials.compiled import kernel
 from trials.fit.paper import FIT, LARGE, SMALL
 
+_BLOCK_ROWS = 1024
 _MAX_ITERATIONS = 30
 _TOLERANCE = 1e-5  # of the loss per row
 _CALIBRATION_ROWS = 30_000
@@ -26,6 +28,44 @@ def log_odds(probabilities: np.ndarray) -> np.ndarray:
     return logs[::2] - logs[FIT]
 
 
+@kernel
+def _derivatives(
+    small: np.ndarray, large: np.ndarray, p: np.ndarray, truth: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log loss's gradient and Hessian in the weights of the features `small`, then of `large`."""
+    count, rows = small.shape
+    gradient, hessian = np.zeros(2 * count), np.zeros((2 * count, 2 * count))
+    weighted = np.empty((4, _BLOCK_ROWS), np.float32)
+    for block in range(0, rows, _BLOCK_ROWS):  # a block stays in the cache for all pairs of features
+        first, size = np.uint64(block), np.uint64(min(_BLOCK_ROWS, rows - block))
+        for i in range(count):
+            of_small = of_large = np.float32(0)
+            for at in range(size):
+                row = first + at
+                x, y, p_small, p_large = small[i, row], large[i, row], p[0, row], p[2, row]
+                of_small += x * (p_small - truth[0, row])
+                of_large += y * (p_large - truth[1, row])
+                weighted[0, at], weighted[1, at] = x * (p_small - p_small * p_small), y * (p_large - p_large * p_large)
+                weighted[2, at], weighted[3, at] = x * p_small * p_large, y * p_small * p_large
+            gradient[i] += of_small
+            gradient[count + i] += of_large
+            for j in range(i + 1):
+                xx = yy = xy = yx = np.float32(0)
+                for at in range(size):
+                    x, y = small[j, first + at], large[j, first + at]
+                    xx, yy = xx + weighted[0, at] * x, yy + weighted[1, at] * y
+                    xy, yx = xy + weighted[2, at] * y, yx + weighted[3, at] * x
+                hessian[i, j] += xx
+                hessian[count + i, count + j] += yy
+                hessian[count + i, j] -= yx
+                if j < i:
+                    hessian[count + j, i] -= xy
+    for i in range(2 * count):
+        for j in range(i):
+            hessian[j, i] = hessian[i, j]
+    return gradient, hessian
+
+
 def _newton(
     small: np.ndarray, large: np.ndarray, labels: np.ndarray, prior: np.ndarray, penalty: np.ndarray, embed: np.ndarray
 ) -> np.ndarray:
@@ -40,17 +80,13 @@ def _newton(
         odds = np.stack([weights[0] @ small, weights[1] @ large])
         probabilities = softmax(odds)
         loss = -np.log(probabilities[FIT]).sum() - np.vdot(np.clip(odds, -30, 30), truth)
-        return float(loss) + penalty @ (theta - prior) ** 2 / 2, probabilities[::2]
+        return float(loss) + penalty @ (theta - prior) ** 2 / 2, probabilities
 
     theta = prior
     loss, p = at(theta)
     for _ in range(_MAX_ITERATIONS):
-        gradient = embed.T @ np.append(small @ (p[0] - truth[0]), large @ (p[1] - truth[1]))
-        gradient += penalty * (theta - prior)
-        weighted = small * p[0], large * p[1]
-        cross = -weighted[0] @ weighted[1].T
-        own = (weighted[0] * (1 - p[0])) @ small.T, (weighted[1] * (1 - p[1])) @ large.T
-        hessian = embed.T @ np.block([[own[0], cross], [cross.T, own[1]]]) @ embed + np.diag(penalty)
+        gradient, hessian = _derivatives(small, large, p, truth)
+        gradient, hessian = embed.T @ gradient + penalty * (theta - prior), embed.T @ hessian @ embed + np.diag(penalty)
         step = np.linalg.solve(hessian, gradient)
         if not gradient @ step > _TOLERANCE * len(labels):
             return theta - step

@@ -4,13 +4,14 @@ from abc import abstractmethod
 
 import numpy as np
 
+from trials.batches import in_batches
 from trials.contract import Method, Model
 from trials.fit.logistic import calibrate, fit_calibration
 from trials.fit.metrics import average_auc
 from trials.fit.rows import FitData, Rows
 from trials.settings import MethodSpec
 
-_BATCH_ROWS = 100_000
+_BATCH_ROWS = 16_000
 
 
 class FitMethod(Method[FitData]):
@@ -39,11 +40,11 @@ class FitMethod(Method[FitData]):
     @classmethod
     def probabilities(cls, model: Model, rows: Rows) -> np.ndarray:
         """The calibrated answer of an exported model."""
-        answers = np.empty((3, len(rows)), np.float32)
-        for start in range(0, len(rows), _BATCH_ROWS):
-            batch = slice(start, start + _BATCH_ROWS)
-            answers[:, batch] = calibrate(cls.predict(model, rows.take(batch)), model["calibration"])
-        return answers
+
+        def answer(batch: slice) -> np.ndarray:
+            return calibrate(cls.predict(model, rows.take(batch)), model["calibration"])
+
+        return np.hstack(in_batches(answer, len(rows), _BATCH_ROWS)) if len(rows) else np.empty((3, 0), np.float32)
 
     @classmethod
     def diagnose(cls, model: Model, rows: Rows, item_start: np.ndarray) -> dict[str, float]:

@@ -27,7 +27,7 @@ def fit_network(features: np.ndarray, labels: np.ndarray, seed: int) -> Model:
         "network.spread": (known.std(axis=0).filled(0) + 1e-6).astype(np.float32),
         "network.gappy": np.isnan(features).any(axis=0),
     }
-    inputs, batch = _inputs(model, features), min(512, len(labels))
+    inputs, batch = np.ascontiguousarray(_inputs(model, features)), min(512, len(labels))
     epochs = max(_EPOCHS, _LEAST_UPDATES * batch // len(labels))
     with warnings.catch_warnings(action="ignore"):  # stopping before convergence is the regulariser
         members = [

@@ -8,6 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trials import ragged
+from trials.batches import in_batches
 from trials.contract import Model
 from trials.fit.advice import advise
 from trials.fit.body import GROWS_WITH_SIZE
@@ -16,7 +18,7 @@ from trials.fit.settings import FitSettings
 from trials.fit.transactions import read_purchases
 from trials.reading.text import Text, unpack
 
-_BATCH_ROWS = 50_000
+_BATCH_ROWS = 16_000
 _BASES = (
     "the item's sales alone",
     "measurements",
@@ -39,8 +41,7 @@ class Adviser:
         purchases = read_purchases(source, self.settings, required=("item_id",))
         rows = encode(self.model, purchases)
         known = np.flatnonzero(rows.item != UNSEEN)
-        batches = range(0, max(len(known), 1), _BATCH_ROWS)
-        advice = pa.concat_tables([self._advise(rows.take(known[at : at + _BATCH_ROWS])) for at in batches])
+        advice = pa.concat_tables(in_batches(lambda at: self._advise(rows.take(known[at])), len(known), _BATCH_ROWS))
         advice = advice.take(pa.array(np.cumsum(rows.item != UNSEEN) - 1, mask=rows.item == UNSEEN))
 
         measured = np.zeros(len(rows), bool)
@@ -53,10 +54,10 @@ class Adviser:
 
     def _advise(self, rows: Rows) -> pa.Table:
         choices, probabilities = advise(self.model, rows)
-        best = choices.best(probabilities)
+        best = ragged.argmax(probabilities, choices.start)
         shown = pa.array(probabilities.round(6)).cast(pa.string())
         entries = pc.binary_join_element_wise(self.json_keys.take(choices.product), shown, ": ")
-        per_row = pa.ListArray.from_arrays(np.append(choices.start, len(entries)).astype(np.int32), entries)
+        per_row = pa.ListArray.from_arrays(choices.start.astype(np.int32), entries)
         as_json = pc.binary_join_element_wise("{", pc.binary_join(per_row, ", "), "}", "")
         return pa.table(
             {

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trials import lanes
+from trials import lanes, ragged
 from trials.contract import Params
 from trials.fit import sgd
 from trials.fit.projection import project
@@ -53,7 +53,7 @@ def divide(data: FitData, count: int) -> Iterator[Part]:
     product_rows, item_rows = _count(train.product, data.products), _count(train.item, data.items)
     for index in range(count):
         own = np.flatnonzero(train.customer % count == index)
-        own = np.sort((train.customer[own].astype(np.int64) << 32) | own) & 0xFFFFFFFF  # a quick stable sort
+        own = own[ragged.group(train.customer[own])]
         customer, product, item = (ids[own].view(np.uint32) for ids in (train.customer, train.product, train.item))
         customer = customer // count
         shares = (1 / _count(ids, 0)[ids] for ids in (customer, product, item))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trials import lanes
+from trials import lanes, ragged
 from trials.compiled import kernel
 from trials.contract import Model
 from trials.fit.factorization import next_size_up
@@ -33,16 +33,17 @@ def minimise_hinges(
     for index in range(len(kinks)):
         kinks[index] = -offset[index] / slope[index] if slope[index] else np.inf
     for group in range(len(anchor)):
-        own_kinks, own_slopes = kinks[start[group] : start[group + 1]], slope[start[group] : start[group + 1]]
+        first, end = np.uint64(start[group]), np.uint64(start[group + 1])
         far_left = np.float32(0)
-        for index in range(len(own_slopes)):
-            far_left += min(own_slopes[index], np.float32(0))
+        for index in range(first, end):
+            far_left += min(slope[index], np.float32(0))
         low, high, after_low = -np.inf, np.inf, far_left
-        for kink in own_kinks:
+        for pivot in range(first, end):
+            kink = kinks[pivot]
             if low < kink < high:
                 after = far_left
-                for index in range(len(own_slopes)):
-                    after += abs(own_slopes[index]) * np.float32(own_kinks[index] <= kink)
+                for index in range(first, end):
+                    after += abs(slope[index]) * np.float32(kinks[index] <= kink)
                 if after + pull * (kink - anchor[group]) < 0:
                     low, after_low = kink, after
                 else:
@@ -67,9 +68,18 @@ def _hinges(rows: Rows, labels: np.ndarray, group_by: str, groups: int) -> Hinge
     upper = np.arange(len(row)) >= len(at_lower)
     sign = np.where(labels[row] == np.where(upper, FIT, SMALL), 1, -1).astype(np.float32)
     group = upper if group_by == "threshold" else getattr(rows, group_by)[row]
-    order = np.sort((group.astype(np.int64) << 32) | np.arange(len(row))) & 0xFFFFFFFF
-    start = np.append(0, np.cumsum(np.bincount(group, minlength=groups)))
+    order, start = ragged.group(group), ragged.starts(np.bincount(group, minlength=groups))
     return Hinges(rows.customer[row[order]], rows.product[row[order]], sign[order], upper[order].view(np.int8), start)
+
+
+@kernel
+def _offsets(hinges: Hinges, ids: np.ndarray, scores: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
+    """Each hinge, when f is scores[id] alone."""
+    sign, upper = hinges.sign, hinges.upper
+    offsets = np.empty(len(ids), np.float32)
+    for index in range(len(ids)):
+        offsets[index] = np.float32(1) + sign[index] * (scores[ids[index]] - thresholds[upper[index]])
+    return offsets
 
 
 def _problem(data: FitData) -> tuple[Hinges, Hinges, Hinges, np.ndarray]:
@@ -117,11 +127,11 @@ class TrueSize(FitMethod):
         w, b = self.weight, self.thresholds
 
         h = by_customer
-        offset = 1 - h.sign * (w * self.products.take(h.product) + b.take(h.upper))
+        offset = _offsets(h, h.product, -w * self.products, b)
         self.customers = minimise_hinges(offset, h.sign * w, h.start, usual, customer_pull)
 
         h = by_product
-        offset = 1 + h.sign * (w * self.customers.take(h.customer) - b.take(h.upper))
+        offset = _offsets(h, h.customer, w * self.customers, b)
         padded = lanes.zeros(self.data.products, 1)
         padded[:, 0] = minimise_hinges(offset, -h.sign * w, h.start, self.data.product_size.copy(), product_pull)
         project(padded, self.data.item_start)

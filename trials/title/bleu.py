@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from sacrebleu.metrics import BLEU
 
+from trials import ragged
 from trials.compiled import kernel
-from trials.title import ragged
 from trials.title.tokens import Titles
 
 ORDERS = 4
@@ -95,9 +95,7 @@ def statistics(titles: Titles, entries: np.ndarray, matches: np.ndarray, referen
     """The ten numbers, (prefixes, 10), of the prefixes that end at `entries`."""
     length = titles.length(entries).astype(np.int64)
     totals = np.maximum(length[:, None] - np.arange(ORDERS), 0)
-    return np.column_stack(
-        [matches.astype(np.int64), totals, length, titles.length(titles.word_start[references + 1] - 1)]
-    )
+    return np.column_stack([matches.astype(np.int64), totals, length, titles.whole_length(references)])
 
 
 def answer_statistics(titles: Titles, answers: Answers, references: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ expected gain (minimum Bayes risk), which `LearnedCut`'s word model then correct
 
 import numpy as np
 
+from trials import ragged
 from trials.contract import Model
-from trials.title import ragged
 from trials.title.bleu import expected_matches
 from trials.title.covisits import RECENCY
 from trials.title.learned_cut import LEARNING_WORDS, LearnedCut, as_matrix, word_features, word_survival

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from trials import ragged
 from trials.compiled import kernel
 from trials.contract import Model
-from trials.title import ragged
 from trials.title.sessions import Sessions
 
 CANDIDATES = 40
@@ -76,9 +76,8 @@ def build_links(sessions: Sessions, next_product: np.ndarray, products: int) -> 
     views = np.insert(sessions.viewed, sessions.start[1:][known], next_product[known])
     session = ragged.owners(ragged.starts(np.diff(sessions.start) + known))
     counts = np.bincount(views, minlength=products)
-    by_product = np.sort((views.astype(np.int64) << 32) | np.arange(len(views))) & 0xFFFFFFFF
     capacity = int(np.minimum(2 * _WINDOW * counts, _LINKS).sum())
-    start, target, weight = _link(views, session, by_product, ragged.starts(counts), capacity)
+    start, target, weight = _link(views, session, ragged.group(views), ragged.starts(counts), capacity)
     popularity = np.column_stack([counts, np.bincount(next_product[known], minlength=products)]).astype(np.float32)
     return {"link_start": start, "link_target": target, "link_weight": weight, "popularity": popularity}
 

@@ -1,8 +1,10 @@
 """`learned-cut`, the paper's future work: learn what each word is worth, and cut where the rest do not pay."""
 
+from typing import Any
+
 import numpy as np
 
-from trials import trees
+from trials import forest, trees
 from trials.contract import Model
 from trials.settings import MethodSpec
 from trials.title.bleu import Answers
@@ -77,11 +79,14 @@ class LearnedCut(TitleMethod):
         basis |= exchange_rates(train.titles, Rules.predict(basis, rows), reference)
         return basis, self.describe(basis, rows), reference, self.describe(basis, self.data.valid)
 
-    def setup(self) -> None:
-        self.basis, (options, features), reference, self.valid = self.examples()
-        gain = options.per_word(options.matches(self.data.train.titles, reference) @ self.basis["gain"])
+    def _problem(self, _: Model) -> tuple[Model, Any, tuple[Options, np.ndarray]]:
+        basis, (options, features), reference, valid = self.examples()
+        gain = options.per_word(options.matches(self.data.train.titles, reference) @ basis["gain"])
         # Poisson, because a word's gain is the first guess times what the trees learn, and never negative.
-        words = trees.dataset(features, np.maximum(gain, 1e-9), init_score=features[:, 0])
+        return basis, trees.dataset(features, np.maximum(gain, 1e-9), init_score=features[:, 0]), valid
+
+    def setup(self) -> None:
+        self.basis, words, self.valid = self.parent.once(self._problem, type(self))
         self.booster = trees.start(words, self.params, self.seed, objective="poisson", max_delta_step=2)
         self.rounds = 0
 
@@ -108,4 +113,4 @@ class LearnedCut(TitleMethod):
 
 
 def _gain(model: Model, options: Options, features: np.ndarray) -> np.ndarray:
-    return options.per_prefix(np.exp(features[:, 0] + trees.predict(model["word_trees"], features)))
+    return options.per_prefix(np.exp(features[:, 0] + forest.predict(model["word_trees"], features)))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from trials.batches import in_batches
 from trials.contract import Memo, Method, Model
 from trials.title.bleu import Answers, answer_statistics, bleu
 from trials.title.rule_table import RuleTable
@@ -60,8 +61,8 @@ class TitleMethod(Method[TitleData]):
     @classmethod
     def answers(cls, model: Model, rows: Queries) -> Answers:
         """`predict`, in batches that bound its memory."""
-        title, kept = np.empty((2, len(rows)), np.int64)
-        for first in range(0, len(rows), _BATCH_SESSIONS):
-            batch = np.arange(first, min(first + _BATCH_SESSIONS, len(rows)))
-            title[batch], kept[batch] = cls.predict(model, rows.take(batch))
-        return Answers(title, kept)
+        every = np.arange(len(rows))
+        if not len(rows):
+            return Answers(every, every)
+        parts = in_batches(lambda batch: cls.predict(model, rows.take(every[batch])), len(rows), _BATCH_SESSIONS)
+        return Answers(*np.hstack(parts, dtype=np.int64))

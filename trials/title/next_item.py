@@ -4,14 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trials import trees
+from trials import forest, ragged, trees
 from trials.contract import Model
 from trials.settings import MethodSpec
-from trials.title import ragged
 from trials.title.bleu import Answers, prefix_matches
 from trials.title.covisits import build_links, gather_candidates
 from trials.title.method import Queries, TitleData, TitleMethod
-from trials.title.options import best_in_each
 
 _FOLDS = 8
 _HELD_SESSIONS = 60_000
@@ -30,7 +28,7 @@ class Candidates:
         session, title = ragged.owners(start), rows.title_of[product]
         whole = ragged.starts(rows.titles.words(title))[1:] - 1
         overlap = prefix_matches(rows.titles, title, rows.last_title[session])[whole, 0]
-        length = rows.titles.length(rows.titles.word_start[title + 1] - 1)
+        length = rows.titles.whole_length(title)
         of_session = [np.diff(rows.sessions.start), rows.sessions.locale, links["popularity"][rows.sessions.last, 0]]
         relative = from_links[:, 4:6] / (np.add.reduceat(from_links[:, 4:6], start[:-1])[session] + 1e-9)
         columns = [overlap, overlap / np.maximum(length, 1), np.arange(len(title)) - start[session]]
@@ -50,7 +48,7 @@ class Candidates:
         return self.title == np.repeat(reference, np.diff(self.start))
 
     def probabilities(self, model: Model) -> np.ndarray:
-        odds = _NEGATIVE_SHARE * np.exp(trees.predict(model["item_trees"], self.features).clip(-30, 30))
+        odds = _NEGATIVE_SHARE * np.exp(forest.predict(model["item_trees"], self.features).clip(-30, 30))
         return odds / (1 + odds)
 
 
@@ -111,5 +109,5 @@ class NextItem(TitleMethod):
     @classmethod
     def predict(cls, model: Model, rows: Queries) -> Answers:
         candidates = Candidates.of(model, rows)
-        title = candidates.title[best_in_each(candidates.probabilities(model), candidates.start)]
+        title = candidates.title[ragged.argmax(candidates.probabilities(model), candidates.start)]
         return Answers(title, rows.titles.words(title))

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trials.compiled import kernel
+from trials import ragged
 from trials.contract import Model
-from trials.title import ragged
 from trials.title.bleu import MATCHES, ORDERS, TOTALS, Answers, answer_statistics, bleu, prefix_matches, statistics
 from trials.title.tokens import Titles
 
@@ -74,19 +73,9 @@ def net_worth(model: Model, titles: Titles, options: Options, gain: np.ndarray, 
     return gain + (reward * ORDERS * model["cost"][0] * possible - cost).astype(np.float32)[length]
 
 
-@kernel
-def best_in_each(values: np.ndarray, start: np.ndarray) -> np.ndarray:
-    best = start[:-1].copy()
-    for group in range(len(best)):
-        for index in range(start[group], start[group + 1]):
-            if values[index] > values[best[group]]:
-                best[group] = index
-    return best
-
-
 def _contest(worth: np.ndarray, options: Options, rule_kept: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     start = options.word_start[options.session_start]
-    best, default = best_in_each(worth, start), start[:-1] + rule_kept - 1
+    best, default = ragged.argmax(worth, start), start[:-1] + rule_kept - 1
     return best, default, worth[best] - worth[default]
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trials.title import ragged
+from trials import ragged
 from trials.title.bleu import bleu, prefix_matches, statistics
 from trials.title.tokens import Titles
 from trials.workers import Workers

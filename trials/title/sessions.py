@@ -11,12 +11,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from trials import ragged
 from trials.contract import Model
 from trials.errors import InputError
 from trials.reading.header import Schema
 from trials.reading.table import Table, naming, read_table
 from trials.reading.text import BLANK, Text, pack, unpack
-from trials.title import ragged
 from trials.title.settings import TitleSettings
 
 MAX_ITEMS_PER_SESSION = 5000

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from trials.title import ragged
+from trials import ragged
 
 _SYLLABLES = {
     "UK": "ba ker lin so ton mi ra del pro flex tra us",

@@ -34,6 +34,9 @@ class Titles(NamedTuple):
         """Tokens in the prefixes that end at these entries."""
         return self.end[entries] - self.first[entries]
 
+    def whole_length(self, titles: np.ndarray) -> np.ndarray:
+        return self.length(self.word_start[titles + 1] - 1)
+
 
 @cache
 def scorer(tokenizer: str) -> BLEU:
@@ -49,7 +52,9 @@ def prefix(title: str, words: int) -> str:
 
 def _tokenise(texts: pa.Array, tokenizer: str) -> tuple[pa.Array, np.ndarray]:
     tokenise, strings = scorer(tokenizer).tokenizer, texts.to_pylist()
-    tokens = pa.array([tokenise(text).split() for text in strings], pa.large_list(pa.large_string()))
+    plain = tokenizer == "13a"  # it splits at punctuation alone, and is slow to find that there is none
+    lists = [[text] if plain and text.isalnum() else tokenise(text).split() for text in strings]
+    tokens = pa.array(lists, pa.large_list(pa.large_string()))
     return tokens, np.array([zlib.crc32(text.split()[-1].encode()) % WORD_BUCKETS for text in strings], np.int32)
 
 

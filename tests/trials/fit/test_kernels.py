@@ -132,8 +132,10 @@ def test_the_id_model_without_penalty_equals_scikit_learns():
     ids = (features[1] > 2).astype(np.int32)
     terms = {"id": effects.Effect(ids, np.ones(4000, np.float32)), "x": effects.Effect(0 * ids, features[0] - 2)}
     tables, scores = {name: np.zeros((3, 2), np.float32) for name in terms}, np.zeros((2, 4000), np.float32)
+    runs = {name: effects.Runs.of(term, np.arange(4000)) for name, term in terms.items()}
+    assert [len(own.start) for own in runs.values()] == [0, 2]  # both of the kernel's loops
     for _ in range(30):
-        scores = effects.sweep(tables, terms, dict.fromkeys(terms, (1e-6, 1e-6)), labels, scores)
+        effects.sweep(tables, runs, dict.fromkeys(terms, (1e-6, 1e-6)), labels, scores)
     design = np.column_stack([ids, features[0]])
     expected = LogisticRegression(C=1e6, tol=1e-8, max_iter=1000).fit(design, labels).predict_proba(design)
     np.testing.assert_allclose(
