@@ -13,7 +13,8 @@ from benchmarks.measure import ROOT
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        kernels.epoch, kernels.lmnn, kernels.rule, time_to_target.against_tune, time_to_target.against_optuna,
+        kernels.epoch, kernels.lmnn, kernels.scoring, kernels.rule,
+        time_to_target.against_tune, time_to_target.against_optuna,
         commands.everyday, commands.real_runs, commands.sizes, scale.loading, scale.shards, scale.shard_accuracy,
         scale.sharded_search, scale.eight_million, scale.amazon_size,
     )

@@ -1,11 +1,11 @@
 """Each command and the Python API, as users call them."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
-from benchmarks.measure import SCRATCH, Row, median_seconds, python, real_data, shop_file, tune
-from benchmarks.scale import title_folder
+from benchmarks.measure import SCRATCH, Row, median_seconds, python, real_data, shop_file, title_folder, tune
 from harness.api import Predictor, Recommender
 
 _PAPER_METHODS = ("1-LV-LR", "K-LV-LR", "K-LF-LR", "K-LV-ML", "K-LF-ML")
@@ -41,14 +41,19 @@ def real_runs() -> Iterator[Row]:
 
 
 def sizes() -> Iterator[Row]:
-    """Fit files are skewed: one item has a third of the rows, and one customer up to 10,000."""
+    """Skewed: one item is in a third of the rows, and one customer has up to 10,000, or one session 5,000 views."""
     for rows in (2_000, 200_000, 2_000_000):
-        shop, titles = shop_file(rows, skewed=True), title_folder(rows, rows // 4)
+        shop, titles = shop_file(rows, skewed=True), title_folder(rows, rows // 4, skewed=True)
         for task, data, new in (("fit", shop, shop), ("title", titles, titles / "sessions_train.csv")):
-            cost, run = tune("--task", task, "--data", data, "--trials", 3)
+            cost, run = tune("--task", task, "--data", data)
             times = {"tune": cost.seconds, "report": python("-m", "harness.report", run).seconds}
-            for command in ("predict", "recommend")[: 1 + (task == "fit")]:
+            calls = {"predict": Predictor(run).predict}
+            calls |= {"recommend": Recommender(run).recommend} if task == "fit" else {}
+            for command in calls:
                 flags = ("--data", new, "--out", SCRATCH / "out.parquet")
                 times[command] = python("-m", f"harness.{command}", run, *flags).seconds
             spelled = ", ".join(f"`{command}` {seconds:.1f} s" for command, seconds in times.items())
-            yield Row(f"The {task} task on {rows:,} rows, `--trials 3`", f"{spelled}; {cost.gigabytes:.1f} GB")
+            yield Row(f"The {task} task on {rows:,} skewed rows", f"{spelled}; {cost.gigabytes:.1f} GB")
+            one = pd.read_csv(new, nrows=2)[1:]
+            each = (f"`{name}` {median_seconds(partial(call, one), 30) * 1e3:.1f} ms" for name, call in calls.items())
+            yield Row("One row of it through the Python API", ", ".join(each))

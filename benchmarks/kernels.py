@@ -6,11 +6,15 @@ from functools import partial
 
 import numpy as np
 import sacrebleu
+from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.measure import Row, median_seconds, prepare, real_data
-from trials.fit.factorization import LatentFactors
+from benchmarks.peers import score_with_scikit_learn
+from trials import forest, trees
+from trials.fit.factorization import LatentFactors, represent
 from trials.fit.lmnn import CompiledLMNN, StockLMNN
 from trials.fit.metric_learning import MetricLearning
+from trials.fit.neighbours import vote
 from trials.fit.paper import CLASSES
 from trials.fit.rows import FitData
 from trials.title.rule_table import words_kept
@@ -77,6 +81,41 @@ def lmnn() -> Iterator[Row]:
             f"{seconds[0] / seconds[1]:.0f}×",
             target,
         )
+
+
+def scoring() -> Iterator[Row]:
+    data = prepare(real_data("renttherunway.parquet")).data
+    method = k_lf(data)
+    method.descend(9)
+    ours = median_seconds(lambda: (method.train(9), method.score()), 30)
+    theirs = median_seconds(lambda: score_with_scikit_learn(method), 30)
+    yield _beside("Evaluating a K-LF rung: features, logistic regression, AUC", ours, "scikit-learn", theirs)
+
+    features = represent(method.model(), data.train).T
+    params = {"learning_rate": 0.1, "num_leaves": 24, "min_data_in_leaf": 100, "feature_fraction": 0.5, "lambda_l2": 1}
+    booster = trees.start(trees.dataset(features, data.labels), params, 0)
+    trees.grow(booster, 200)
+    stored = trees.dump(booster)
+    ours, theirs = (
+        median_seconds(lambda: forest.predict(stored, features)),
+        median_seconds(lambda: booster.predict(features)),
+    )
+    yield _beside(f"Scoring {len(features):,} rows with 200 trees", ours, "LightGBM", theirs)
+
+    prototypes, rows, edges = features[:900], features[-20_000:], np.arange(4) * 300
+    as_columns = [
+        np.ascontiguousarray(matrix.T) for matrix in (rows, np.eye(rows.shape[1], dtype=np.float32), prototypes)
+    ]
+    neighbours = KNeighborsClassifier(100, algorithm="brute").fit(prototypes, np.arange(900) // 300)
+    ours, theirs = (
+        median_seconds(lambda: vote(*as_columns, edges, 100)),
+        median_seconds(lambda: neighbours.predict_proba(rows)),
+    )
+    yield _beside("k-NN of 20,000 rows among 900 prototypes, k = 100", ours, "scikit-learn", theirs)
+
+
+def _beside(work: str, ours: float, peer: str, theirs: float) -> Row:
+    return Row(work, f"{ours * 1e3:.0f} ms", f"{peer}: {theirs * 1e3:.0f} ms", f"{theirs / ours:.1f}×")
 
 
 def rule() -> Iterator[Row]:

@@ -18,6 +18,7 @@ import pyarrow.csv
 from harness.stages import make_task
 from trials.contract import Prepared
 from trials.fit.synthetic import synthetic_shop
+from trials.title import synthetic
 
 ROOT = Path(__file__).parents[1]
 _SCRATCH = tempfile.TemporaryDirectory(prefix="benchmarks-")
@@ -111,3 +112,18 @@ def shop_file(rows: int, skewed: bool = False) -> Path:
         shop.loc[: min(10_000, rows // 20) - 1, "user_id"] = 0
     pyarrow.csv.write_csv(pa.Table.from_pandas(shop), path, pyarrow.csv.WriteOptions(quoting_style="none"))
     return path
+
+
+def title_folder(sessions: int, products: int, skewed: bool = False) -> Path:
+    folder = SCRATCH / f"titles-{sessions}{'-skewed' * skewed}"
+    if folder.exists():
+        return folder
+    catalogue, views = synthetic.synthetic_shop(sessions, products, seed=7)
+    if skewed:
+        popular = views["locale"].map(catalogue.groupby("locale")["id"].first())
+        views.loc[::3, "prev_items"] = views["prev_items"].str[:-1] + " '" + popular + "']"
+        views.loc[0, "prev_items"] = " ".join(catalogue.loc[catalogue["locale"] == views["locale"][0], "id"][:5000])
+    folder.mkdir()
+    catalogue.to_csv(folder / "products_train.csv", index=False)
+    views.to_csv(folder / "sessions_train.csv", index=False)
+    return folder

@@ -1,6 +1,6 @@
-"""What someone would write without the harness: `python -m benchmarks.peers tune|optuna FILE SEED TRIALS LOG`.
+"""What someone would write without the harness: `python -m benchmarks.peers tune|optuna FILE SEED LOG`.
 
-Both search K-LF-LR's default space with its default rungs, on our reader and kernels, and
+Both search K-LF-LR's default space with its default rungs and budget, on our reader and kernels, and
 append `time score` lines to LOG.
 """
 
@@ -30,7 +30,7 @@ def record(log: str, score: float) -> None:
         file.write(f"{time.time()} {score}\n")
 
 
-def random_search_on_tune(data: FitData, seed: int, trials: int, log: str) -> None:
+def random_search_on_tune(data: FitData, seed: int, log: str) -> None:
     from harness.engine.cluster import Cluster
 
     with Cluster("local", 2) as cluster:
@@ -53,17 +53,27 @@ def random_search_on_tune(data: FitData, seed: int, trials: int, log: str) -> No
         tune.Tuner(
             tune.with_parameters(trial, data=data),
             param_space=space,
-            tune_config=tune.TuneConfig(num_samples=trials, reuse_actors=True, max_concurrent_trials=2),
+            tune_config=tune.TuneConfig(num_samples=SPEC.trials, reuse_actors=True, max_concurrent_trials=2),
             run_config=tune.RunConfig(storage_path=f"{log}.tune", verbose=0),
         ).fit()
 
 
-def optuna_with_scikit_learn(data: FitData, seed: int, trials: int, log: str) -> None:
+def score_with_scikit_learn(method: LatentFactors) -> float:
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import roc_auc_score
+
+    sample, valid = (features.T for features in method._probe())
+    scale = sample.var(axis=0).sum() ** 0.5
+    classifier = LogisticRegression(C=1 / (method.params["classifier_l2"] * len(sample)))
+    classifier.fit(sample / scale, method.data.labels[: len(sample)])
+    return roc_auc_score(method.data.valid_labels, classifier.predict_proba(valid / scale), multi_class="ovr")
+
+
+def optuna_with_scikit_learn(data: FitData, seed: int, log: str) -> None:
     import threading
 
     import optuna
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.metrics import roc_auc_score
+    import sklearn.linear_model  # noqa: F401  (before two threads race to import it)
 
     per_thread = threading.local()
 
@@ -75,11 +85,7 @@ def optuna_with_scikit_learn(data: FitData, seed: int, trials: int, log: str) ->
         )
         for steps in SPEC.rungs:
             method.descend(steps)
-            sample, valid = (features.T for features in method._probe())
-            scale = sample.var(axis=0).sum() ** 0.5
-            classifier = LogisticRegression(C=1 / (params["classifier_l2"] * len(sample)))
-            classifier.fit(sample / scale, data.labels[: len(sample)])
-            score = roc_auc_score(data.valid_labels, classifier.predict_proba(valid / scale), multi_class="ovr")
+            score = score_with_scikit_learn(method)
             record(log, score)
             trial.report(score, steps)
             if trial.should_prune():
@@ -88,15 +94,13 @@ def optuna_with_scikit_learn(data: FitData, seed: int, trials: int, log: str) ->
 
     pruner = optuna.pruners.SuccessiveHalvingPruner(SPEC.rungs[0], int(SPEC.reduction))
     study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed), pruner=pruner)
-    study.optimize(objective, trials, n_jobs=2, catch=ValueError)  # the kernels release the GIL
+    study.optimize(objective, SPEC.trials, n_jobs=2, catch=ValueError)  # the kernels release the GIL
 
 
 if __name__ == "__main__":
-    peer, source, seed, trials, log = sys.argv[1:]
+    peer, source, seed, log = sys.argv[1:]
     pa.set_cpu_count(2)
     task = make_task("fit", {})
     dataset = task.load(source, "random")
     prepared = task.prepare(dataset, task.split(dataset, "random", int(seed)))
-    {"tune": random_search_on_tune, "optuna": optuna_with_scikit_learn}[peer](
-        prepared.data, int(seed), int(trials), log
-    )
+    {"tune": random_search_on_tune, "optuna": optuna_with_scikit_learn}[peer](prepared.data, int(seed), log)

@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.kernels import K_LF, epoch_seconds, k_lf
-from benchmarks.measure import SCRATCH, Row, python, real_data, shop_file, tune
+from benchmarks.measure import SCRATCH, Row, python, real_data, shop_file, title_folder, tune
 from harness.engine.cluster import Cluster
 from harness.stages import make_task
 from trials.fit.rows import FitData
-from trials.title.synthetic import synthetic_shop
 
 _GIGABIT_BYTES = 1e9 / 8
 
@@ -49,7 +48,7 @@ def shards() -> Iterator[Row]:
                 f"{one / two:.2f}×",
                 "1.6×" * (rows > 2e6),
             )
-    for nodes in (8, 16, 64):
+    for nodes in (16, 64):
         received = (nodes - 1) * sent
         seconds = one / nodes + received / (10 * _GIGABIT_BYTES)
         work = f"Estimate, not measured: that epoch on {nodes} nodes, a shard each, at 10 Gbit/s"
@@ -74,14 +73,6 @@ def eight_million() -> Iterator[Row]:
     yield Row("Then `recommend`, for every row", str(advice))
 
 
-def title_folder(sessions: int, products: int) -> Path:
-    folder = SCRATCH / f"titles-{sessions}"
-    folder.mkdir(exist_ok=True)
-    for name, table in zip(("products", "sessions"), synthetic_shop(sessions, products, seed=7), strict=True):
-        table.to_csv(folder / f"{name}_train.csv", index=False)
-    return folder
-
-
 def amazon_size() -> Iterator[Row]:
     flags = ("--task", "title", "--data", title_folder(3_600_000, 1_550_000))
     cost, _ = tune(*flags, "--methods", "Rule1", "Rule1+2")
@@ -92,7 +83,7 @@ def amazon_size() -> Iterator[Row]:
 def shard_accuracy() -> Iterator[Row]:
     config = SCRATCH / "fixed.yaml"
     config.write_text(f"stages: {{K-LF-LR: {{rungs: [9], space: {K_LF}}}}}")
-    for count in (1, 2, 4, 8, 8):
+    for count in (1, 2, 4, 8):
         flags = ("--methods", "K-LF-LR", "--shards", count, "--cpus", max(count, 2), "--config", config)
         _, run = tune("--task", "fit", "--data", real_data("renttherunway.parquet"), *flags)
         auc = pd.read_parquet(run / "leaderboard.parquet")["test"].iloc[-1]

@@ -12,44 +12,44 @@ from harness.results.journal import read_events
 SEEDS = 5
 
 
-def _race(peer: str, source: Path, trials: int) -> np.ndarray:
-    """Seconds from launch, (seeds, 2): ours and the peer's. A side that never gets there has infinity."""
+def _race(peer: str, source: Path) -> pd.DataFrame:
+    """Seconds from launch to each side's first score, the target and its last score; infinite for a miss."""
     times = []
     for seed in range(SEEDS):
         config, log = SCRATCH / "seed.yaml", SCRATCH / f"{peer}-{seed}.log"
-        config.write_text(f"first_seed: {seed}\ntrials: {trials}")
+        config.write_text(f"first_seed: {seed}")
         log.unlink(missing_ok=True)
         cost, run = tune("--task", "fit", "--data", source, "--methods", "K-LF-LR", "--config", config)
         steps = pd.DataFrame([event for event in read_events(run / "journal.jsonl") if event["event"] == "step"])
         steps = steps[steps["trial_id"].str.contains("K-LF-LR")]
         ours = pd.Series(steps["valid"].to_numpy(), steps["at"] - cost.began)
-        began = python("-m", "benchmarks.peers", peer, source, seed, trials, log).began
+        began = python("-m", "benchmarks.peers", peer, source, seed, log).began
         at, scores = np.loadtxt(log).T
         theirs = pd.Series(scores, at - began)
         target = max(ours.max(), theirs.max()) - 0.002
-        times.append([min(side.index[side >= target], default=np.inf) for side in (ours, theirs)])
-    return np.array(times)
+        for name, side in (("ours", ours), ("theirs", theirs)):
+            reached = min(side.index[side >= target], default=np.inf)
+            times.append({"side": name, "first": side.index.min(), "reached": reached, "last": side.index.max()})
+    return pd.DataFrame(times).set_index("side")
 
 
-def _row(work: str, peer: str, times: np.ndarray, target: str) -> Row:
-    def spell(seconds: np.ndarray) -> str:
+def _rows(data: str, peer: str, times: pd.DataFrame, target: str) -> Iterator[Row]:
+    def spell(seconds: pd.Series) -> str:
         each = ", ".join(f"{value:.1f}" if np.isfinite(value) else "never" for value in seconds)
-        return f"{np.median(seconds):.1f} s ({each})"
+        return f"{seconds.median():.1f} s ({each})"
 
-    ours, theirs = np.median(times, axis=0)
-    ratio = f"{theirs / ours:.2f}×" if np.isfinite(theirs) else "the peer mostly never got there"
-    return Row(work, spell(times[:, 0]), f"{peer}: {spell(times[:, 1])}", ratio, target)
+    for work, seconds, aim in (
+        (f"From launch to within 0.002, {data}", times["reached"], target),
+        ("Of that, after the first score", times["reached"] - times["first"], ""),
+        ("From launch to the last trial's last score", times["last"], ""),
+    ):
+        ours, theirs = seconds["ours"], seconds["theirs"]
+        yield Row(work, spell(ours), f"{peer}: {spell(theirs)}", f"{theirs.median() / ours.median():.1f}×", aim)
 
 
 def against_tune() -> Iterator[Row]:
-    times = _race("tune", real_data("renttherunway.parquet"), 60)
-    yield _row(
-        "Time to within 0.002, RentTheRunway, 60 trials, median of 5 seeds", "Tune, random, no pruning", times, "3×"
-    )
+    return _rows("RentTheRunway", "Tune", _race("tune", real_data("renttherunway.parquet")), "3×")
 
 
 def against_optuna() -> Iterator[Row]:
-    times = _race("optuna", shop_file(2_000_000), 30)
-    yield _row(
-        "Time to within 0.002, 2 million rows, 30 trials, median of 5 seeds", "Optuna and scikit-learn", times, "2×"
-    )
+    return _rows("2 million rows", "Optuna", _race("optuna", shop_file(2_000_000)), "2×")

@@ -10,6 +10,7 @@ from harness.config import merge
 from harness.results import storage
 from harness.results.folder import RunFolder
 from harness.stages import find_method, make_task, match_name
+from trials.contract import DEMO
 from trials.errors import InputError
 
 Rows: TypeAlias = pd.DataFrame | str | PathLike[str]
@@ -53,11 +54,8 @@ class Predictor:
         if model == "refit" and not refit:
             raise InputError(f"{run} has no refit of {self.method}; make one with harness.tune --out {run} --refit.")
         if refit and (model == "refit" or (model is None and seed is None)):
-            version, settings, self.description = (
-                refit["folder"],
-                refit["input"],
-                f"{self.method}, refit on {refit['data']}",
-            )
+            version, settings, self.synthetic = refit["folder"], refit["input"], refit["source"] == DEMO
+            self.description = f"{self.method}, refit on {refit['data']}"
         else:
             seeds = sorted(board.loc[board["method"] == self.method, "seed"].tolist())
             version, settings = seeds[0] if seed is None else seed, config["input"]
@@ -88,7 +86,7 @@ class Recommender:
             raise InputError(f"{run} is a run of the {folder.record['task']} task; size advice needs a fit run.")
         record = folder.dataset(dataset)
         refit = record.get("refit") or {"folder": "all-rows", "input": folder.record["config"]["input"]}
-        self.synthetic: bool = record["synthetic"]
+        self.synthetic: bool = refit.get("source", record["source"]) == DEMO
         self.description = (
             f"size advice, refit on {refit['data']}"
             if "data" in refit

@@ -64,7 +64,7 @@ def find_config(name: str) -> Path:
     """A file, or else one of the shipped configs by name."""
     path = Path(name)
     shipped = CONFIGS / f"{path.stem}.yaml"
-    if not path.exists() and str(path.parent) in (".", "configs") and shipped.exists():
+    if not path.exists() and (name == path.stem or str(path.parent) == "configs") and shipped.exists():
         return shipped
     return path
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -41,14 +42,16 @@ def train_chain(task: Task, prepared: Prepared, params: str, stages: dict[str, A
     return model
 
 
-def retrain(path: Path, method: str, seed: int = 0, dataset: str | None = None) -> float:
+def retrain(run: str | PathLike[str], method: str, seed: int = 0, dataset: str | None = None) -> float:
     """Train a leaderboard row again from its `params` and seed, and return its test score."""
-    folder = RunFolder.open(path)
+    folder = RunFolder.open(Path(run))
     record, config = folder.dataset(dataset), folder.record["config"]
     task, code_folder = make_task(config["task"], config["input"]), folder.record["request"]["code_folder"]
     rows = folder.table("leaderboard").query("dataset == @record['name'] and seed == @seed").set_index("method")
     method = match_name(method, list(rows.index), "method")
     data = task.load(record["source"], config["split"])
+    if data.fingerprint != record["fingerprint"]:
+        raise InputError(f"{record['source']} no longer reads as it did in the run, so its score cannot be repeated.")
     prepared = task.prepare(data, task.split(data, config["split"], seed))
     model = train_chain(task, prepared, rows.loc[method, "params"], record["stages"], code_folder)
     return task.evaluate(
@@ -64,19 +67,26 @@ def refit(path: Path, request: "Request") -> None:
         if not folder.finished:
             raise InputError(f"{path} is unfinished; --resume it before a refit.")
         config, records = folder.record["config"], folder.record["datasets"]
-        if request.flags.get("task", config["task"]) != config["task"]:
+        given = _asked_anew(request, folder.record["request"]["file"])
+        if given.get("task", config["task"]) != config["task"]:
             raise InputError(f"{path} is a run of the {config['task']} task.")
-        if fixed := [key for key in ("split", "seeds", "trials") if request.flags.get(key, config[key]) != config[key]]:
+        if fixed := [key for key in ("split", "seeds", "trials") if given.get(key, config[key]) != config[key]]:
             raise InputError(f"a refit does not search, so --{fixed[0]} cannot change; start a new run.")
-        sources = request.flags.get("data") or [record.get("refit", record)["source"] for record in records]
+        sources = given.get("data") or [record.get("refit", record)["source"] for record in records]
         if len(sources) != len(records):
             raise InputError(f"the run has {len(records)} data sets, so --data must name as many, in the same order.")
         changes = input_block(request.file)
         for record, source in zip(records, sources, strict=True):
-            previous, methods = record.get("refit", {}), request.flags.get("methods")
+            previous, methods = record.get("refit", {}), given.get("methods")
             # They share one encoder, so those refitted before are refitted again.
             methods = methods and [*previous.get("methods", []), *methods]
             _refit_dataset(folder, record, source, merge(previous.get("input", config["input"]), changes), methods)
+
+
+def _asked_anew(request: "Request", first_file: dict[str, Any]) -> dict[str, Any]:
+    """The flags, and those of the config's keys that differ from the search's own config."""
+    given = {key: value for key, value in request.file.items() if value != first_file.get(key)} | request.flags
+    return given | {key: [given[key]] for key in ("data", "methods") if isinstance(given.get(key), str)}
 
 
 def _refit_dataset(

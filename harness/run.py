@@ -188,7 +188,8 @@ def _search(config: Config, task: Task, experiments: list[Experiment], folder: R
         campaign = Campaign(config, task, experiments, journal, publisher, progress, workers.share)
         campaign.replay(folder.events())
         dispatcher = Dispatcher(campaign)
-        early = cluster.embedded and not any(task.needs_warming(experiment.dataset) for experiment in experiments)
+        unsharded = all(search.shards == 1 for search in experiments[0].searches.values())
+        early = cluster.embedded and unsharded and not task.needs_warming(experiments[0].dataset)
         with head_start(dispatcher, cluster.cpus * early):
             cluster.start()
         for experiment in experiments:

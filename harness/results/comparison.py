@@ -30,6 +30,8 @@ class Member:
 
     def table(self, name: str) -> pd.DataFrame:
         rows = self.folder.table(name)
+        if "trial_id" in rows:  # two runs number their trials alike
+            rows = rows.assign(trial_id=f"{self.folder.path} " + rows["trial_id"])
         if rows.empty or "dataset" not in rows:
             return rows
         rows = rows[rows["dataset"] == self.dataset["name"]]

@@ -66,7 +66,7 @@ class RunFolder:
         return read_events(self.journal_path)
 
     def model_path(self, dataset: str, seed: int | str, name: str) -> Path:
-        folder = f"seed-{seed}" if isinstance(seed, int) else seed
+        folder = seed if isinstance(seed, str) else f"seed-{seed}"
         return self.path / "models" / storage.slug(dataset) / folder / f"{storage.slug(name)}.npz"
 
     def write_part(self, table: str, rows: pd.DataFrame, **owner: Any) -> None:

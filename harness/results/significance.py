@@ -1,17 +1,16 @@
 """Paired bootstrap intervals for differences between methods.
 
 A score's sampling error is, to first order, a sum over test rows. Runs store those terms added up in
-buckets of customers (or sessions), so a resample is a weighted sum and needs no predictions.
+buckets of customers (or sessions), so a resample is a weighted sum, whose variance over all resamples
+has a closed form.
 """
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
 BUCKETS = 1000
 LEVEL = 0.05  # the chance of any false verdict in one family of comparisons
-_RESAMPLES = 4000
 # Welch's degrees of freedom have the power 2, which in simulation errs 7.6% of the time with three seeds.
 _FREEDOM_POWER = 0.7
 
@@ -28,14 +27,6 @@ class Interval:
         return int(self.low > 0) - int(self.high < 0)
 
 
-@cache
-def _resampling_weights() -> np.ndarray:
-    """How many more times than once each bucket is drawn, (resamples, buckets)."""
-    draws = np.random.default_rng(0).integers(BUCKETS, size=(_RESAMPLES, BUCKETS))
-    draws += BUCKETS * np.arange(_RESAMPLES)[:, None]
-    return np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(np.float32) - 1
-
-
 def paired_interval(differences: np.ndarray, influence: np.ndarray, comparisons: int) -> Interval:
     """For the mean over seeds of `differences`, whose terms are `influence` (seeds, buckets).
 
@@ -45,10 +36,10 @@ def paired_interval(differences: np.ndarray, influence: np.ndarray, comparisons:
     from scipy.special import stdtrit
 
     seeds = len(differences)
-    resampled = float((_resampling_weights() @ influence.mean(axis=0, dtype=np.float32)).var())
+    resampled = BUCKETS * influence.mean(axis=0).var()
     between_seeds = differences.var(ddof=1) / seeds if seeds > 1 else 0.0
     variance = resampled + between_seeds
     freedom = (seeds - 1) * (variance / between_seeds) ** _FREEDOM_POWER if between_seeds else np.inf
-    reach = float(stdtrit(min(freedom, _RESAMPLES), 1 - LEVEL / comparisons / 2) * np.sqrt(variance))
+    reach = float(stdtrit(min(freedom, BUCKETS), 1 - LEVEL / comparisons / 2) * np.sqrt(variance))
     estimate = float(differences.mean())
     return Interval(estimate, estimate - reach, estimate + reach)

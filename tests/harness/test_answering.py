@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 from harness.api import Predictor, Recommender
+from harness.refit import retrain
 from tests.helpers import HOSTILE, refused, run
+from trials.errors import InputError
 
 COLUMNS = ["p_small", "p_fit", "p_large"]
 
@@ -28,6 +30,23 @@ def test_predict_uses_the_best_method_and_counts_the_unseen(fit_run, tmp_path):
     assert answers["basis"].tolist() == ["known customer, known size", "unseen customer, known size"]
     assert set(answers["model"]) == {"boosted, evaluated on seed 0"}
     assert "1  unseen customer" in command.out
+
+
+def test_a_size_on_another_scale_than_its_items_is_not_mistaken_for_one(fit_run):
+    rows = pd.DataFrame({"user_id": "1", "item_id": f"{HOSTILE}0", "size": ["10", "M", "one size", "?"]})
+    answers = Predictor(fit_run.folder, seed=np.int64(1)).predict(rows)
+    assert answers["basis"].str.endswith("unseen size").tolist() == [False, True, True, True]
+    assert len(answers[1:].drop_duplicates()) == 1
+
+
+def test_a_row_is_not_trained_again_on_changed_data(fit_run, shop, tmp_path):
+    folder = shutil.copytree(fit_run.folder, tmp_path / "run")
+    record = json.loads((folder / "run.json").read_text())
+    record["datasets"][0]["source"] = str(tmp_path / "shop.csv")
+    (folder / "run.json").write_text(json.dumps(record))
+    shop.to_csv(tmp_path / "shop.csv", index=False)
+    with pytest.raises(InputError, match="no longer reads as it did"):
+        retrain(str(folder), "item-rate")
 
 
 def test_recommend_keeps_ids_as_text_in_a_spreadsheet(fit_run, tmp_path):
@@ -65,7 +84,8 @@ def test_a_submission_has_a_title_for_every_row(title_run, title_folder, tmp_pat
 def test_a_refit_learns_a_newer_export_and_keeps_the_evaluated_model(fit_run, shop, tmp_path):
     folder = shutil.copytree(fit_run.folder, tmp_path / "run")
     shop.to_parquet(tmp_path / "newer.parquet")  # its item ids are all new to the run
-    run("tune", "--out", folder, "--refit", "--data", tmp_path / "newer.parquet")
+    (tmp_path / "c.yaml").write_text("data: newer.parquet")
+    run("tune", "--out", folder, "--refit", "--config", "c.yaml", cwd=tmp_path)
     run("tune", "--out", folder, "--refit", "--methods", "item-rate")  # must keep the others, and their data
     refit, evaluated = Predictor(folder), Predictor(folder, model="evaluated")
     assert (refit.description, evaluated.description) == ("boosted, refit on newer", "boosted, evaluated on seed 0")

@@ -162,6 +162,7 @@ def test_the_docs_example_is_ranked_and_merges_with_an_earlier_run(fit_run, shop
         (None, "stages: {k-lf-lr: {space: {Q: 1}}}", [], "unknown parameter 'Q'"),
         (None, "stages: {K-LF-ML: {space: {n: 99999}}}", [], "n is 99999; it must be a number from 2 to 5,000"),
         (None, "input: {features: {numeric: [rating]}}", [], "known only after the purchase"),
+        (None, "", ["--config", "fit.yaml"], "the config fit.yaml cannot be read"),
         (None, "", ["--methods", "best"], "unknown method 'best'"),
         (None, "", ["--shards", 3, "--cpus", 2], "3 shards need 3 CPUs"),
     ],

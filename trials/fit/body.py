@@ -6,6 +6,7 @@ from functools import partial
 from math import nan
 
 import numpy as np
+import pyarrow as pa
 
 from trials.errors import InputError
 from trials.fit.settings import MEASURES
@@ -37,10 +38,12 @@ _UNIT_SPELLINGS = {
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _QUANTITY = re.compile(rf"({_NUMBER})(?: ?[-–] ?({_NUMBER}))? ?(\D*?)\.?")
 _FEET = re.compile(rf"({_NUMBER}) ?(?:ft\.?|feet|foot|['’′]) ?(?:({_NUMBER}) ?(?:{_UNIT_SPELLINGS['in']})?\.?)?")
+_METRES_AND_CM = re.compile(r"([12]) ?m ?(\d\d) ?(?:cm)?")
 _STONES = re.compile(rf"({_NUMBER}) ?(?:st|stones?) ?(?:({_NUMBER}) ?(?:lbs?)?)?")
 _CUPS = {"aa": 0.0, "d+": 4.5, "dd": 5.0, "ddd": 6.0, "dddd": 7.0} | {
     letter: float(rank) for rank, letter in enumerate("abcdefghijklmn", 1)
 }
+_CUPS |= {2 * letter: _CUPS[letter] + 0.5 for letter in "fghjk"}  # the UK's steps between letters
 
 UNIT_HEADERS = {
     f"{measure}_{unit}": measure
@@ -67,6 +70,8 @@ def _quantity(text: str) -> tuple[float, str]:
     text = " ".join(text.casefold().split())
     if found := _FEET.fullmatch(text):
         return 12 * _number(found[1]) + _number(found[2]), "in"
+    if found := _METRES_AND_CM.fullmatch(text):
+        return 100 * _number(found[1]) + _number(found[2]), "cm"
     if found := _STONES.fullmatch(text):
         return 14 * _number(found[1]) + _number(found[2]), "lb"
     if found := _QUANTITY.fullmatch(text):
@@ -133,9 +138,17 @@ def _bare_unit(name: str, column: Text, header: str, units: Mapping[str, str]) -
     )
 
 
+def _bra_sizes(bust: Text) -> Text:
+    """Asked for their bust, many people give `34D`."""
+    texts = [text * bool(np.isfinite(parse_band(text) + parse_cup(text))) for text in bust.values.to_pylist()]
+    return bust.rewritten(pa.array(texts, pa.large_string()))
+
+
 def parse_body(table: Table, units: Mapping[str, str]) -> tuple[dict[str, np.ndarray], dict[str, str]]:
     """The measures that the table has, and the unit that each one's bare numbers were read in."""
-    columns = table.columns
+    columns = dict(table.columns)
+    if "bust" in columns and (bra_sizes := _bra_sizes(columns["bust"])).counts().any():
+        columns.setdefault("bust_size", bra_sizes)
     numbers, bare_units = {}, {}
     for name in MEASURES:
         if name in columns:

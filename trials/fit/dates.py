@@ -26,7 +26,7 @@ def parse_dates(column: Text, date_format: str | None) -> np.ndarray:
 
 
 def _recognise(texts: pd.Series) -> pd.Series:
-    if len(short := texts[texts.str.contains(r"(?:^|\s)\d\d?[./-] ?\d\d?[./-] ?\d\d(?:$|\s)")]):
+    if len(short := texts[texts.str.contains(r"(?:^|\s)\d\d?[./-] ?\d\d?[./-] ?\d\d(?:$|\D)")]):
         raise ValueError(f"it is ambiguous which part of {short.iloc[0]!r} is the year.")
     parts = texts.str.extract(r"(?:^|\s)(\d\d?)[./-] ?(\d\d?)[./-] ?\d{4}").dropna().astype(int)
     day_first, month_first = (parts[0] > 12).any(), (parts[1] > 12).any()

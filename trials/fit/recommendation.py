@@ -13,9 +13,8 @@ from trials.batches import in_batches
 from trials.contract import Model
 from trials.fit.advice import advise
 from trials.fit.body import GROWS_WITH_SIZE
-from trials.fit.rows import UNSEEN, Rows, encode, stored_units
+from trials.fit.rows import UNSEEN, Rows, read_rows
 from trials.fit.settings import FitSettings
-from trials.fit.transactions import read_purchases
 from trials.reading.text import Text, unpack
 
 _BATCH_ROWS = 16_000
@@ -31,15 +30,14 @@ _BASES = (
 class Adviser:
     def __init__(self, model: Model, settings: FitSettings) -> None:
         self.model = model
-        self.settings = settings.model_copy(update={"units": stored_units(model) | settings.units})
+        self.settings = settings
         self.labels = unpack(model, "size_labels")
         distinct = Text.of(self.labels)
         quoted = [json.dumps(label, ensure_ascii=False) for label in distinct.values.to_pylist()]
         self.json_keys = pa.array(quoted, pa.string()).take(distinct.codes)
 
     def recommend(self, source: Path | pd.DataFrame) -> pd.DataFrame:
-        purchases = read_purchases(source, self.settings, required=("item_id",))
-        rows = encode(self.model, purchases)
+        purchases, rows = read_rows(self.model, source, self.settings, required=("item_id",))
         known = np.flatnonzero(rows.item != UNSEEN)
         advice = pa.concat_tables(in_batches(lambda at: self._advise(rows.take(known[at])), len(known), _BATCH_ROWS))
         advice = advice.take(pa.array(np.cumsum(rows.item != UNSEEN) - 1, mask=rows.item == UNSEEN))

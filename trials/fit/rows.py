@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from uuid import uuid4
 
 import numpy as np
 import pandas as pd
 
 from trials.contract import Memo, Model
-from trials.fit.transactions import Purchases
+from trials.fit.settings import FitSettings
+from trials.fit.sizes import SizeScales
+from trials.fit.transactions import Purchases, read_purchases
 from trials.reading.text import BLANK, Text, pack, unpack
 
 UNSEEN = BLANK
@@ -95,11 +99,16 @@ def build_encoder(purchases: Purchases, train: np.ndarray, seed: int) -> tuple[M
     return encoder, _rows(encoder, customer, item, purchases.place, purchases.numbers, categories)
 
 
-def stored_units(encoder: Model) -> dict[str, str]:
-    return dict(entry.split() for entry in unpack(encoder, "units").to_pylist())
+def read_rows(
+    encoder: Model, source: Path | pd.DataFrame, settings: FitSettings, required: Sequence[str]
+) -> tuple[Purchases, Rows]:
+    """Rows to answer. Bare measures are in training's units, unless `settings` name others."""
+    units = dict(entry.split() for entry in unpack(encoder, "units").to_pylist()) | settings.units
+    purchases = read_purchases(source, settings.model_copy(update={"units": units}), required)
+    return purchases, encode(encoder, purchases, SizeScales(settings.sizes))
 
 
-def encode(encoder: Model, purchases: Purchases) -> Rows:
+def encode(encoder: Model, purchases: Purchases, scales: SizeScales) -> Rows:
     """A column that training had and `purchases` lacks is missing in every row."""
     missing, blank = np.full(len(purchases), np.nan, np.float32), Text.blank(len(purchases))
     numbers = {name: purchases.numbers.get(name, missing) for name in unpack(encoder, "numbers").to_pylist()}
@@ -109,7 +118,11 @@ def encode(encoder: Model, purchases: Purchases) -> Rows:
     }
     customer = purchases.customer.index_in(unpack(encoder, "customers"))
     item = purchases.item.index_in(unpack(encoder, "items"))
-    return _rows(encoder, customer, item, purchases.place, numbers, categories)
+    # A size on another scale than its item's says nothing of which of the item's sizes is meant.
+    position, items = pd.factorize(item)
+    smallest = Text.of(unpack(encoder, "size_labels").take(encoder["item_start"][items.clip(min=0)]))
+    foreign = (item != UNSEEN) & (scales.scales(smallest)[position] != scales.scales(purchases.size))
+    return _rows(encoder, customer, item, np.where(foreign, np.nan, purchases.place), numbers, categories)
 
 
 def _rows(

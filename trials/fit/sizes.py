@@ -68,15 +68,18 @@ class SizeScales:
         """Each row's place; NaN for a size on no scale."""
         return sizes.parse(lambda label: size.place if (size := self.find(label)) else np.nan)
 
+    def scales(self, sizes: Text) -> np.ndarray:
+        """Each row's scale; NaN for a size on none."""
+        return sizes.parse(lambda label: size.scale if (size := self.find(label)) else np.nan)
+
     def check(self, items: Text, sizes: Text) -> None:
         """Refuse sizes that cannot be ordered within their item."""
         labels = sizes.values.to_pylist()
-        found = [self.find(label) for label in labels]
-        used = sizes.counts() > 0
-        if unknown := [label for label, size, use in zip(labels, found, used, strict=True) if use and not size]:
+        if unknown := [
+            label for label, rows in zip(labels, sizes.counts(), strict=True) if rows and not self.find(label)
+        ]:
             raise InputError(f"the size {some(unknown)} is on no scale that is known.{_how_to_order(unknown)}")
-        scale = sizes.spread(np.array([size.scale if size else 0 for size in found], np.int16), 0)
-        scale_of_item = np.zeros(len(items.values), np.int16)
+        scale, scale_of_item = self.scales(sizes), np.zeros(len(items.values), np.float32)
         scale_of_item[items.codes] = scale
         if (mixed := scale_of_item[items.codes] != scale).any():
             item = items.codes[mixed.argmax()]

@@ -12,12 +12,12 @@ from trials.fit import analysis, metrics, published
 from trials.fit.history import find_pairs, pair_keys
 from trials.fit.method import FitMethod
 from trials.fit.paper import CLASSES, FIT
-from trials.fit.rows import UNSEEN, FitData, build_encoder, describe_basis, encode, stored_units
+from trials.fit.rows import UNSEEN, FitData, build_encoder, describe_basis, read_rows
 from trials.fit.settings import FitSettings
 from trials.fit.sizes import MAX_SIZES_PER_ITEM
 from trials.fit.splits import assign_folds, check_classes, split_transactions
 from trials.fit.synthetic import synthetic_shop
-from trials.fit.transactions import Reading, Transactions, read_purchases, read_transactions
+from trials.fit.transactions import Reading, Transactions, read_transactions
 from trials.reading.table import dataset_name, fingerprint, naming
 from trials.reading.text import Text
 
@@ -150,8 +150,7 @@ class FitTask(Task):
 
     def answer(self, encoder: Model, method: type[Method], model: Model, source: Path | pd.DataFrame) -> pd.DataFrame:
         assert issubclass(method, FitMethod)
-        settings = self.settings.model_copy(update={"units": stored_units(encoder) | self.settings.units})
-        rows = encode(encoder, read_purchases(source, settings, required=("user_id", "item_id", "size")))
+        _, rows = read_rows(encoder, source, self.settings, required=("user_id", "item_id", "size"))
         return pd.DataFrame(_columns(method.probabilities(model, rows)) | {"basis": describe_basis(rows)})
 
 

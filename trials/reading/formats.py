@@ -100,19 +100,25 @@ def read_json(content: bytes, schema: Schema) -> Cells:
     return header, {name: [record.get(key) for record in records] for name, key in wanted.items()}
 
 
+def _find_header(top: list[bytes], schema: Schema) -> tuple[list[str], str, int]:
+    """The header's cells, its separator, and the line that it ends on. A name may hold a comma or a line break."""
+    lines, readings = [line.decode(errors="replace") for line in top], []
+    for separator in SEPARATORS:
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        readings += [(row, separator, reader.line_num) for row in reader]
+    readings.sort(key=lambda reading: (reading[2], -len(reading[0])))
+    return readings[schema.header_row(row for row, _, _ in readings)]
+
+
 def read_delimited(content: bytes, schema: Schema) -> Cells:
+    csv.field_size_limit(1 << 24)
     top = content[: 1 << 20].splitlines(keepends=True)[:HEADER_SEARCH_ROWS]
-    above = schema.header_row(re.split(f"[{SEPARATORS}]", line.decode(errors="replace").strip()) for line in top)
-    header_line = top[above].decode()
-    # Only those that occur often enough to part the required columns: a name may hold a comma.
-    likely = "".join(mark for mark in SEPARATORS if header_line.count(mark) >= max(len(schema.required) - 1, 1))
-    separator = csv.Sniffer().sniff(header_line, likely).delimiter if likely else max(SEPARATORS, key=header_line.count)
-    header = next(csv.reader([header_line], delimiter=separator, skipinitialspace=True))
+    header, separator, above = _find_header(top, schema)
     wanted = {name: str(at) for name, at in schema.select(header).items()}
-    body = pa.py_buffer(content)[sum(map(len, top[: above + 1])) :]
+    body = pa.py_buffer(content)[sum(map(len, top[:above])) :]
     if not body.size:
         return header, {name: [] for name in wanted}
-    lines = content.count(b"\n") + (not content.endswith(b"\n")) - above - 1
+    lines = content.count(b"\n") + (not content.endswith(b"\n")) - above
     _check_length(lines)
     quoted = b'"' in content
     try:
@@ -138,7 +144,6 @@ def read_delimited(content: bytes, schema: Schema) -> Cells:
 
 
 def _refuse_broken_line(content: bytes, separator: str, above: int, width: int) -> None:
-    csv.field_size_limit(1 << 24)
     lines = islice(io.TextIOWrapper(io.BytesIO(content), "utf-8", newline=""), above, None)
     reader = csv.reader(lines, delimiter=separator, strict=True)
     start = above + 1

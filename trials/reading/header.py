@@ -39,9 +39,12 @@ class Schema:
 
     def header_row(self, rows: Iterable[Sequence[object]]) -> int:
         """The first row that names the required columns; else the nearest miss, for `select` to refuse."""
-        named = [(len(self.match(row).keys() & set(self.required)), sum(map(bool, row))) for row in rows]
-        complete = [index for index, (count, _) in enumerate(named) if count == len(self.required)]
-        return complete[0] if complete else named.index(max(named))
+        named = []
+        for row in rows:
+            named.append((len(self.match(row).keys() & set(self.required)), sum(map(bool, row))))
+            if named[-1][0] == len(self.required):
+                break
+        return named.index(max(named))
 
     def select(self, header: Sequence[object]) -> dict[str, int]:
         """As `match`, but refuses a header that lacks a required name or repeats one that is used."""

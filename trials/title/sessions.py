@@ -25,20 +25,23 @@ MAX_WORDS_PER_TITLE = 500
 Source: TypeAlias = Path | pd.DataFrame
 
 
+def _keys(ids: np.ndarray, locale: np.ndarray, locales: int) -> np.ndarray:
+    return np.where((ids == BLANK) | (locale == BLANK), BLANK, ids.astype(np.int64) * locales + locale)
+
+
 @dataclass(frozen=True)
 class Catalogue:
     """The products that have a title, keyed by (id, locale)."""
 
     ids: pa.Array
     locales: pa.Array
-    keys: np.ndarray  # id × locales + locale, per product
+    keys: np.ndarray  # per product
     title: np.ndarray  # per product, a position in `titles`
     titles: pa.Array
 
     def find(self, ids: np.ndarray, locale: np.ndarray) -> np.ndarray:
         """The product for each id and locale code, or BLANK."""
-        keys = np.where((ids == BLANK) | (locale == BLANK), BLANK, ids.astype(np.int64) * len(self.locales) + locale)
-        return pd.Index(self.keys).get_indexer(keys).astype(np.int32)
+        return pd.Index(self.keys).get_indexer(_keys(ids, locale, len(self.locales))).astype(np.int32)
 
     def to_model(self) -> Model:
         texts = pack("ids", self.ids) | pack("locales", self.locales) | pack("titles", self.titles)
@@ -108,8 +111,8 @@ def check_title_lengths(titles: pa.Array) -> None:
 def read_catalogue(source: Source, settings: TitleSettings) -> Catalogue:
     columns = _read(source, settings, "id", "locale", "title").columns
     ids, locale, title = columns["id"], _upper(columns["locale"]), columns["title"]
-    usable = (ids.codes != BLANK) & (locale.codes != BLANK) & (title.codes != BLANK)
-    keys = ids.codes.astype(np.int64) * len(locale.values) + locale.codes
+    keys = _keys(ids.codes, locale.codes, len(locale.values))
+    usable = (keys != BLANK) & (title.codes != BLANK)
     products = pd.DataFrame({"key": keys, "title": title.codes})[usable].drop_duplicates()
     with naming(source):
         if products.empty:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from trials.contract import DEMO, Analysis, Dataset, Evaluation, Method, Model, Prepared, Split, Task
 from trials.errors import InputError
@@ -78,7 +79,7 @@ class TitleTask(Task):
                 shop.row,
             ]
         )
-        is_contest = test and "task3" in test[0].name.casefold() and set(locales) <= AMAZON_M2_LOCALES
+        is_contest = test and "task3" in test[0].name.casefold() and _is_amazons(catalogue)
         return Dataset(
             name,
             shop,
@@ -117,9 +118,9 @@ class TitleTask(Task):
             )  # fmt: skip
 
     def _queries(self, dataset: Dataset, rows: np.ndarray) -> Queries:
-        return Queries(
-            dataset.rows.sessions.take(rows), dataset.rows.catalogue.title, self._titles[dataset.fingerprint]
-        )
+        catalogue, titles = dataset.rows.catalogue, self._titles[dataset.fingerprint]
+        titles = titles.head(len(catalogue.titles))  # without the test labels that follow them
+        return Queries(dataset.rows.sessions.take(rows), catalogue.title, titles)
 
     def prepare(self, dataset: Dataset, split: Split) -> Prepared:
         self.warm(dataset, split, LocalWorkers())
@@ -141,7 +142,7 @@ class TitleTask(Task):
         shop: Shop = prepared.dataset.rows
         test, queries = prepared.split.test, prepared.test
         answers, reference = method.answers(model, queries), shop.reference[test]
-        rows = answer_statistics(queries.titles, answers, reference)
+        rows = answer_statistics(self._titles[prepared.dataset.fingerprint], answers, reference)
         locale = Text(queries.sessions.locale, shop.catalogue.locales).to_arrow().fill_null("unknown").to_pandas()
         predictions = pd.DataFrame({"row": shop.row[test], "locale": locale})
         predictions["reference"] = shop.titles.take(reference).to_pandas()
@@ -183,6 +184,11 @@ class TitleTask(Task):
                 "basis": pd.Categorical.from_codes(basis, _BASES),
             }
         )
+
+
+def _is_amazons(catalogue: Catalogue) -> bool:
+    is_asin = pc.match_substring_regex(catalogue.ids, r"^(B[0-9A-Z]{9}|\d{9}[\dX])$")
+    return set(catalogue.locales.to_pylist()) <= AMAZON_M2_LOCALES and pc.mean(is_asin).as_py() > 0.9
 
 
 def _spell(titles: pa.Array, answers: Answers) -> pd.Series:

@@ -27,6 +27,13 @@ class Titles(NamedTuple):
     tokens: np.ndarray
     bucket: np.ndarray  # a hash of the word's spelling
 
+    def head(self, count: int) -> "Titles":
+        words = self.word_start[count]
+        ends = self.end[:words]
+        return Titles(
+            self.word_start[: count + 1], self.first[:words], ends, self.tokens[: ends[-1]], self.bucket[:words]
+        )
+
     def words(self, titles: np.ndarray) -> np.ndarray:
         return self.word_start[titles + 1] - self.word_start[titles]
 

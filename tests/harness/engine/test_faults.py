@@ -92,7 +92,7 @@ def test_a_killed_driver_then_resume(tmp_path):
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 def test_a_disk_that_fills_then_resume(tmp_path):
     command, folder = Command(*configure(tmp_path, slow=SLOW)), tmp_path / "run"
-    until(lambda: (folder / "leaderboard.parquet").exists() and events(folder, "analysis"))
+    until(lambda: (folder / "leaderboard.parquet").exists())
     # Writes then fail part-way, as on a full disk, and this needs no privilege.
     room = (folder / "journal.jsonl").stat().st_size + 700
     resource.prlimit(command.process.pid, resource.RLIMIT_FSIZE, (room, room))

@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from harness.results.comparison import compare
+from harness.results.folder import RunFolder
 from harness.results.storage import slug
 from tests.helpers import HOSTILE, refused, run
 
@@ -84,3 +86,10 @@ def test_the_page_in_a_browser(which, text, request):
         assert text in page.inner_text("body")
         assert "holds" in page.locator(".verdict").all_inner_texts()
     assert trouble == []
+
+
+def test_two_runs_of_one_method_keep_their_own_steps(fit_run, tmp_path):
+    twin = shutil.copytree(fit_run.folder, tmp_path / "twin")
+    (merged,) = compare([RunFolder.open(fit_run.folder), RunFolder.open(twin)])
+    assert merged.table("trials")["trial_id"].is_unique
+    assert not merged.table("steps").duplicated(["trial_id", "step"]).any()

@@ -85,6 +85,14 @@ def test_the_public_data_sets_spellings():
     assert parse_cup("dd/e") == 5
 
 
+def test_a_bra_size_given_as_the_bust_and_other_everyday_spellings():
+    numbers = read(height=["1m70", "1 m 65", "1m"], bust=["34D", "32FF", "36"]).transactions.purchases.numbers
+    expected = {"height": [170, 165, 100], "bust": [np.nan, np.nan, 91.44], "band": [34, 32, np.nan]}
+    for name, values in (expected | {"cup": [4, 6.5, np.nan]}).items():
+        np.testing.assert_allclose(numbers[name], values, rtol=1e-6)
+    assert list(read(bust=["36", "90 cm"]).transactions.purchases.numbers) == ["bust"]
+
+
 def test_a_bare_weight_needs_its_unit():
     with pytest.raises(InputError, match="units:\n    weight: kg"):
         read(weight=["60", "130"])
@@ -158,5 +166,9 @@ def test_the_order_date_wins_and_null_is_no_date_or_order():
     )
     assert reading.transactions.day.tolist() == [19766, 19754]
     assert reading.transactions.order.codes.tolist() == [-1, -1]
+
+
+@pytest.mark.parametrize("date", ["23-01-28", "01.02.24, 10:00", "01/02/24 10:00", "01-02-24T10:00"])
+def test_a_two_digit_year_is_refused(date):
     with pytest.raises(InputError, match="is the year"):
-        read(True, date=["23-01-28"])
+        read(True, date=[date])

@@ -49,6 +49,7 @@ FORMS = {
     "commas.csv": csv,
     "semicolons.csv": lambda frame: csv(frame, sep=";"),
     "comma-in-a-name.csv": lambda frame: csv(frame.assign(**{"price, net": 1}), sep=";"),
+    "wrapped-name.csv": lambda frame: csv(frame.rename(columns={"height_cm": "Height\n(cm)", "locale": "locale\n"})),
     "tabs.tsv": lambda frame: csv(frame, sep="\t"),
     "decimal-commas.csv": lambda frame: csv(frame, sep=";", decimal=","),
     "quoted.csv": lambda frame: csv(frame, quoting=1),
@@ -95,6 +96,11 @@ def test_sessions(form, tmp_path):
     shop = read_shop(save(PRODUCTS, form, tmp_path, "p"), save(SESSIONS, form, tmp_path, "s"), None, TitleSettings())
     assert shop.titles.to_pylist() == PRODUCTS["title"].tolist()
     assert (shop.sessions.viewed.tolist(), shop.reference.tolist()) == ([0, 1, 2, 1], [1, 2])
+
+
+def test_the_separator_is_the_one_that_gives_the_required_names(tmp_path):
+    (tmp_path / "a.csv").write_text("user_id;item_id;Weight, kg\n1;2;60,5\n")
+    assert read_purchases(tmp_path / "a.csv", FitSettings(), ["item_id"]).numbers["weight"].tolist() == [60.5]
 
 
 HEADER = b"user_id,item_id,size,fit\n"

@@ -75,11 +75,15 @@ def test_bad_input(products, items, cause):
 
 
 @pytest.mark.parametrize(
-    ("test", "labels", "published"),
-    [("sessions_test_task3", "gt_task3", "Amazon-M2"), ("sessions_test", "labels_test", None)],
+    ("test", "labels", "id_start", "published"),
+    [
+        ("sessions_test_task3", "gt_task3", "B0", "Amazon-M2"),
+        ("sessions_test_task3", "gt_task3", "SKU", None),
+        ("sessions_test", "labels_test", "B0", None),
+    ],
 )
-def test_given_test_files_are_the_test_split(test, labels, published, tmp_path):
-    products, sessions = synthetic_shop(300, 60)
+def test_given_test_files_are_the_test_split(test, labels, id_start, published, tmp_path):
+    products, sessions = (table.replace("B0", id_start, regex=True) for table in synthetic_shop(300, 60))
     products.to_parquet(tmp_path / "products_train.parquet")
     sessions[:250].to_csv(tmp_path / "sessions_train.csv", index=False)
     sessions[250:].drop(columns="next_item").to_csv(tmp_path / f"{test}.csv", index=False)
@@ -91,3 +95,6 @@ def test_given_test_files_are_the_test_split(test, labels, published, tmp_path):
     shop, rows = dataset.rows, task.split(dataset, "random", 0).test
     assert shop.titles.take(shop.reference[rows]).to_pylist() == [f"label {n}" for n in shop.row[rows]]
     assert (len(rows), dataset.published_as) == (49, published)
+    seen = task.prepare(dataset, task.split(dataset, "random", 0)).data.train.titles
+    assert len(seen.word_start) - 1 == len(shop.catalogue.titles) < len(shop.titles)
+    assert len(seen.tokens) == seen.end[-1]
