@@ -34,7 +34,7 @@ def random_search_on_tune(data: FitData, seed: int, log: str) -> None:
     from harness.engine.cluster import Cluster
 
     with Cluster("local", 2) as cluster:
-        cluster.start()
+        cluster.init()
         import numpy as np
         from ray import tune
 

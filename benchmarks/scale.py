@@ -31,7 +31,7 @@ def _all_rows(source: Path) -> FitData:
 
 def shards() -> Iterator[Row]:
     with Cluster("local", 2) as cluster:
-        cluster.start()
+        cluster.init()
         from harness.engine.workers import RayWorkers
 
         workers = RayWorkers(2)

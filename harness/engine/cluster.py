@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
@@ -17,6 +17,7 @@ from trials.errors import InputError
 
 _BOOTSTRAP = "ray_bootstrap_config.yaml"
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # on Linux too, despite its name
+_QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
@@ -68,8 +69,30 @@ class Cluster:
         return self
 
     def start(self) -> None:
-        if self.embedded:
-            _start(self.cpus, Path(self._home.name))
+        """Start embedded Ray, with workers that get ready for Tune on their own."""
+        if not self.embedded:
+            return
+        from ray.tune.execution.class_cache import DEFAULT_ENV_VARS, ENV_VARS_TO_PROPAGATE
+
+        # If Tune sets any variable for its actors, they cannot take over those workers, which inherit ours anyway.
+        os.environ.update(DEFAULT_ENV_VARS)
+        DEFAULT_ENV_VARS.clear()
+        ENV_VARS_TO_PROPAGATE.clear()
+        # Ray makes workers nice, and then what the driver does beside the trials would starve them.
+        self.init(preload_python_modules=["harness.engine.preload"], worker_niceness=0)
+
+    def init(self, **system_config: object) -> None:
+        """`ray.init`, calling nothing outside."""
+        import ray
+
+        # A head asks cloud metadata addresses where it runs, unless its home folder has this file.
+        Path(self._home.name, _BOOTSTRAP).write_text("{}")
+        # Workers do not inherit sys.path, and this code need not be installed.
+        inherited = {"HARNESS_HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+        with patch.dict(os.environ, inherited, HOME=self._home.name):
+            ray.init(
+                "local", num_cpus=self.cpus, num_gpus=0, include_dashboard=False, _system_config=system_config, **_QUIET
+            )
 
     def __exit__(self, *_: object) -> None:
         # It waits a second or two for Ray's processes, which the report need not. Python waits for it at exit.
@@ -86,31 +109,6 @@ def cpu_count() -> int:
     import ray
 
     return int(ray.cluster_resources().get("CPU", 0))
-
-
-def _start(cpus: int, home: Path) -> None:
-    import ray
-    from ray.tune.execution.class_cache import DEFAULT_ENV_VARS, ENV_VARS_TO_PROPAGATE
-
-    # If Tune sets any variable for its actors, they cannot take over the idle workers. These inherit ours anyway.
-    os.environ.update(DEFAULT_ENV_VARS)
-    DEFAULT_ENV_VARS.clear()
-    ENV_VARS_TO_PROPAGATE.clear()
-    # A head asks cloud metadata addresses where it runs, unless its home folder has this file.
-    (home / _BOOTSTRAP).write_text("{}")
-    # Workers do not inherit sys.path, and this code need not be installed.
-    inherited = {"HARNESS_HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    with patch.dict(os.environ, inherited, HOME=str(home)):
-        ray.init(
-            "local",
-            num_cpus=cpus,
-            num_gpus=0,
-            # Ray makes workers nice, and then what the driver does beside the trials would starve them.
-            _system_config={"preload_python_modules": ["harness.engine.preload"], "worker_niceness": 0},
-            include_dashboard=False,
-            logging_level=logging.CRITICAL,
-            log_to_driver=False,
-        )
 
 
 def set_up_worker() -> None:
@@ -136,7 +134,7 @@ def _join(address: str) -> None:
     import ray
 
     try:
-        ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False)
+        ray.init(address, **_QUIET)
     except (ConnectionError, ray.exceptions.AuthenticationError) as error:
         raise InputError(
             f"the Ray cluster at {address} cannot be joined: {str(error).splitlines()[0]} {hint}"
