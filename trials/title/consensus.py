@@ -8,9 +8,9 @@ import numpy as np
 
 from trials import ragged
 from trials.contract import Model
-from trials.title.bleu import expected_matches
 from trials.title.covisits import RECENCY
 from trials.title.learned_cut import LEARNING_WORDS, LearnedCut, as_matrix, word_features, word_survival
+from trials.title.matching import expected_matches
 from trials.title.method import Queries
 from trials.title.next_item import Candidates, NextItem
 from trials.title.options import Options, exchange_rates, net_worth
@@ -36,9 +36,7 @@ def _describe(model: Model, rows: Queries, candidates: Candidates) -> tuple[Opti
     likely_start, likely = _top(probability, candidates.start, _REFERENCES)
     start, screened = _top(probability, candidates.start, _HYPOTHESES)
     wide = Options.of(titles, start, candidates.title[screened])
-    matches = expected_matches(
-        titles, wide.title, wide.session, likely_start, candidates.title[likely], probability[likely]
-    )
+    matches = expected_matches(titles, start, wide.title, likely_start, candidates.title[likely], probability[likely])
     support = (matches * model["gain"]).sum(axis=1)
 
     worth = np.maximum.reduceat(net_worth(model, titles, wide, support, _SCREENING_REWARD), wide.word_start[:-1])

@@ -12,7 +12,7 @@ from trials.title.rule_table import RuleTable
 from trials.title.sessions import Sessions
 from trials.title.tokens import Titles
 
-_BATCH_SESSIONS = 20_000
+_BATCH_SESSIONS = 2_000  # few enough for their words to stay in the cache
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,9 @@ import numpy as np
 from trials import forest, ragged, trees
 from trials.contract import Model
 from trials.settings import MethodSpec
-from trials.title.bleu import Answers, prefix_matches
+from trials.title.bleu import Answers
 from trials.title.covisits import build_links, gather_candidates
+from trials.title.matching import single_matches
 from trials.title.method import Queries, TitleData, TitleMethod
 
 _FOLDS = 8
@@ -26,8 +27,7 @@ class Candidates:
     def of(cls, links: Model, rows: Queries) -> "Candidates":
         start, product, from_links = gather_candidates(links, rows.sessions)
         session, title = ragged.owners(start), rows.title_of[product]
-        whole = ragged.starts(rows.titles.words(title))[1:] - 1
-        overlap = prefix_matches(rows.titles, title, rows.last_title[session])[whole, 0]
+        overlap = single_matches(rows.titles, rows.titles.whole(title), rows.last_title[session])[:, 0]
         length = rows.titles.whole_length(title)
         of_session = [np.diff(rows.sessions.start), rows.sessions.locale, links["popularity"][rows.sessions.last, 0]]
         relative = from_links[:, 4:6] / (np.add.reduceat(from_links[:, 4:6], start[:-1])[session] + 1e-9)

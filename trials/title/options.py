@@ -10,7 +10,8 @@ import numpy as np
 
 from trials import ragged
 from trials.contract import Model
-from trials.title.bleu import MATCHES, ORDERS, TOTALS, Answers, answer_statistics, bleu, prefix_matches, statistics
+from trials.title.bleu import MATCHES, TOTALS, Answers, answer_statistics, bleu, statistics
+from trials.title.matching import ORDERS, prefix_matches
 from trials.title.tokens import Titles
 
 _REWARDS = np.array([-0.6, -0.3, 0, 0.2, 0.4, 0.55, 0.7, 0.8, 0.9, 0.95, 1, 1.1, 1.3], np.float32)

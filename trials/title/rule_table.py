@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from trials import ragged
-from trials.title.bleu import bleu, prefix_matches, statistics
+from trials.title.bleu import bleu, statistics
+from trials.title.matching import prefix_matches
 from trials.title.tokens import Titles
 from trials.workers import Workers
 

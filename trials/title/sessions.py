@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TypeAlias
 
@@ -39,9 +40,13 @@ class Catalogue:
     title: np.ndarray  # per product, a position in `titles`
     titles: pa.Array
 
+    @cached_property
+    def _index(self) -> pd.Index:
+        return pd.Index(self.keys)
+
     def find(self, ids: np.ndarray, locale: np.ndarray) -> np.ndarray:
         """The product for each id and locale code, or BLANK."""
-        return pd.Index(self.keys).get_indexer(_keys(ids, locale, len(self.locales))).astype(np.int32)
+        return self._index.get_indexer(_keys(ids, locale, len(self.locales))).astype(np.int32)
 
     def to_model(self) -> Model:
         texts = pack("ids", self.ids) | pack("locales", self.locales) | pack("titles", self.titles)
@@ -151,7 +156,7 @@ def read_sessions(source: Source, settings: TitleSettings, catalogue: Catalogue,
             raise InputError(f"a session has {longest:,} items; the limit is {MAX_ITEMS_PER_SESSION:,}.")
     # One more, empty, list for the rows whose prev_items is blank.
     start, positions = ragged.select(np.append(start, start[-1]), lists.codes % len(start))
-    codes = pc.index_in(ids, catalogue.ids).fill_null(BLANK).to_numpy()[positions]
+    codes = Text.of(ids).index_in(catalogue.ids)[positions]
     viewed = catalogue.find(codes, np.repeat(locale, np.diff(start)))
     titled = viewed != BLANK
     last_has_title = (np.diff(start) > 0) & np.append(titled, False)[start[1:] - 1]

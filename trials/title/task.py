@@ -45,7 +45,7 @@ class TitleTask(Task):
         except (ImportError, RuntimeError):
             extra = settings.tokenizer[:2]
             raise InputError(f"the tokenizer {settings.tokenizer} needs: pip install 'sacrebleu[{extra}]'") from None
-        self._answering: tuple[Model, Titles] | None = None
+        self._answering: tuple[Model, Catalogue, Titles] | None = None
         self._titles: dict[str, Titles] = {}
         self._rule_tables: dict[tuple[str, int], RuleTable] = {}
 
@@ -170,12 +170,17 @@ class TitleTask(Task):
 
     def answer(self, encoder: Model, method: type[Method], model: Model, source: Path | pd.DataFrame) -> pd.DataFrame:
         assert issubclass(method, TitleMethod)
-        catalogue = Catalogue.from_model(encoder)
+        if self._answering is None or self._answering[0] is not encoder:
+            catalogue = Catalogue.from_model(encoder)
+            self._answering = (
+                encoder,
+                catalogue,
+                tokenise_titles(catalogue.titles, self.settings.tokenizer, LocalWorkers()),
+            )
+        _, catalogue, titles = self._answering
         read = read_sessions(source, self.settings, catalogue, labelled=False)
         sessions = read.sessions.filled(encoder["fallback"])
-        if self._answering is None or self._answering[0] is not encoder:
-            self._answering = (encoder, tokenise_titles(catalogue.titles, self.settings.tokenizer, LocalWorkers()))
-        queries = Queries(sessions, catalogue.title, self._answering[1])
+        queries = Queries(sessions, catalogue.title, titles)
         basis = (np.diff(read.sessions.start) > 0).astype(np.int8) + read.last_has_title
         return pd.DataFrame(
             {

@@ -26,13 +26,13 @@ class Titles(NamedTuple):
     end: np.ndarray
     tokens: np.ndarray
     bucket: np.ndarray  # a hash of the word's spelling
+    vocabulary: int  # distinct tokens
 
     def head(self, count: int) -> "Titles":
         words = self.word_start[count]
         ends = self.end[:words]
-        return Titles(
-            self.word_start[: count + 1], self.first[:words], ends, self.tokens[: ends[-1]], self.bucket[:words]
-        )
+        arrays = self.word_start[: count + 1], self.first[:words], ends, self.tokens[: ends[-1]], self.bucket[:words]
+        return Titles(*arrays, self.vocabulary)
 
     def words(self, titles: np.ndarray) -> np.ndarray:
         return self.word_start[titles + 1] - self.word_start[titles]
@@ -41,8 +41,12 @@ class Titles(NamedTuple):
         """Tokens in the prefixes that end at these entries."""
         return self.end[entries] - self.first[entries]
 
+    def whole(self, titles: np.ndarray) -> np.ndarray:
+        """The entries that end these titles."""
+        return self.word_start[titles + 1] - 1
+
     def whole_length(self, titles: np.ndarray) -> np.ndarray:
-        return self.length(self.word_start[titles + 1] - 1)
+        return self.length(self.whole(titles))
 
 
 @cache
@@ -85,9 +89,10 @@ def tokenise_titles(titles: pa.Array, tokenizer: str, workers: Workers) -> Title
     parts = [pa.concat_arrays([texts[at : at + _TEXTS_PER_PART]]) for at in range(0, len(texts), _TEXTS_PER_PART)]
     lists, buckets = zip(*workers.map(_tokenise, parts, tokenizer), strict=True)
     piece_tokens = pa.concat_arrays(lists)
-    numbered = pa.LargeListArray.from_arrays(piece_tokens.offsets, pc.dictionary_encode(piece_tokens.flatten()).indices)
-    tokens = numbered.take(pieces)
+    numbered = pc.dictionary_encode(piece_tokens.flatten())
+    tokens = pa.LargeListArray.from_arrays(piece_tokens.offsets, numbered.indices).take(pieces)
     edges = tokens.offsets.to_numpy().astype(np.uint32)
     first = np.repeat(edges[word_start[:-1]], counts)
     first[entries] = edges[entries]
-    return Titles(word_start, first, edges[1:], tokens.flatten().to_numpy(), np.concatenate(buckets)[pieces])
+    bucket = np.concatenate(buckets)[pieces]
+    return Titles(word_start, first, edges[1:], tokens.flatten().to_numpy(), bucket, len(numbered.dictionary))

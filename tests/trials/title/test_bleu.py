@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from trials.reading.text import Text
 from trials.title.bleu import Answers, answer_statistics, bleu, bleu_influence
+from trials.title.matching import expected_matches
 from trials.title.rule_table import gather_rule_table, words_kept
 from trials.title.tokens import prefix, tokenise_titles
 from trials.workers import LocalWorkers
@@ -67,6 +68,26 @@ def test_our_bleu_is_sacrebleus(tokenizer, pairs, x, y, z):
     table = gather_rule_table(tokens, last, reference, np.arange(len(last)) % 3 - 1, 2, LocalWorkers())
     for ours in (bleu(rows.sum(axis=0)), table.score(rule), table.grid(rule[None])[0]):
         assert ours == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize("tokenizer", ["13a", "intl"])
+@pytest.mark.parametrize("letters", ["a", "ab", "abcdefghijkl"])
+def test_weighted_matches_with_references_of_any_length(tokenizer, letters):
+    random = np.random.default_rng(0)
+    sizes = [70, 3, 130, 1, 61, 63, 64, 65, 66, 67, 68, 124, 125, 126, 200]
+    texts = [" ".join(random.choice(list(letters), size)) for size in sizes]
+    tokens = tokenise_titles(pa.array(texts, pa.large_string()), tokenizer, LocalWorkers())
+    hypotheses, references, weights = np.arange(3), np.arange(2, len(texts)), random.integers(1, 9, len(texts) - 2)
+    ours = expected_matches(tokens, np.array([0, 2, 3]), hypotheses, np.array([0, 7, 13]), references, weights)
+    expected = [
+        sum(
+            weight * np.array(sacrebleu.sentence_bleu(prefix(texts[own], kept), [texts[other]]).counts)
+            for other, weight in zip(references[group], weights[group], strict=True)
+        )
+        for own, group in zip(hypotheses, (slice(7), slice(7), slice(7, 13)), strict=True)
+        for kept in range(1, sizes[own] + 1)
+    ]
+    np.testing.assert_array_equal(ours, expected)
 
 
 def test_the_papers_rules():
