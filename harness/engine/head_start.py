@@ -14,6 +14,7 @@ from trials.workers import LocalWorkers
 
 _MOST_THREADS = 4  # more would wait for the GIL
 _GRACE_SECONDS = 0.5  # for the trials under way, before they are handed to Ray
+_OPENING_TRIALS, _OPENING_SECONDS = 16, 2.5  # enough to find a good region
 _NODE = frozenset({"127.0.0.1"})
 
 
@@ -25,6 +26,8 @@ def head_start(dispatcher: Dispatcher, cpus: int) -> Iterator[None]:
     try:
         for thread in threads:
             thread.start()
+        if 0 < cpus <= _MOST_THREADS:  # no core is spare, so starting Ray sooner would only put off the first answers
+            runners.opened.wait(_OPENING_SECONDS)
         yield
         runners.taking = False
         deadline = time.monotonic() + _GRACE_SECONDS
@@ -41,6 +44,8 @@ class _Runners:
         self.dispatcher = dispatcher
         self.taking = True
         self.failure: Exception | None = None
+        self.opened = threading.Event()
+        self._taken = 0
         self._under_way: set[Job] = set()
         self._lock = threading.Lock()
 
@@ -55,6 +60,7 @@ class _Runners:
                         break
         except Exception as error:
             self.taking, self.failure = False, error
+        self.opened.set()
 
     def dismiss(self) -> None:
         """A thread cannot be stopped, but from here on it is not heard."""
@@ -68,6 +74,9 @@ class _Runners:
             job = self.dispatcher.next_job(1, light_only=True) if self.taking else None
             if job:
                 self._under_way.add(job)
+                self._taken += 1
+            if self._taken > _OPENING_TRIALS:
+                self.opened.set()
             return job
 
     def _tell(self, job: Job, outcome: Outcome) -> bool:

@@ -58,7 +58,7 @@ def _prefix_matches(
     for group in range(len(hypothesis_start) - 1):
         count = prefixes = 0  # the group's hypotheses are laid end to end, to be matched in one go
         for title in hypotheses[hypothesis_start[group] : hypothesis_start[group + 1]]:
-            first = -1
+            first = np.int64(-1)
             for word in range(word_start[title], word_start[title + 1]):
                 if firsts[word] != first:  # this prefix does not extend the one before
                     first, done, ours[count] = np.int64(firsts[word]), firsts[word], -1
