@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from threadpoolctl import threadpool_limits
 
 from harness.cli import say
-from harness.config import input_block, merge
+from harness.config import input_block, merge, resolve
 from harness.results import storage
 from harness.results.folder import RunFolder, claim
 from harness.search.work import Order, carry_out
@@ -51,7 +51,10 @@ def retrain(run: str | PathLike[str], method: str, seed: int = 0, dataset: str |
     method = match_name(method, list(rows.index), "method")
     data = task.load(record["source"], config["split"])
     if data.fingerprint != record["fingerprint"]:
-        raise InputError(f"{record['source']} no longer reads as it did in the run, so its score cannot be repeated.")
+        raise InputError(
+            f"{record['source']} no longer reads as it did in the run, so its score cannot be repeated. "
+            "The file has changed, or this release reads more of its values."
+        )
     prepared = task.prepare(data, task.split(data, config["split"], seed))
     model = train_chain(task, prepared, rows.loc[method, "params"], record["stages"], code_folder)
     return task.evaluate(
@@ -67,7 +70,7 @@ def refit(path: Path, request: "Request") -> None:
         if not folder.finished:
             raise InputError(f"{path} is unfinished; --resume it before a refit.")
         config, records = folder.record["config"], folder.record["datasets"]
-        given = _asked_anew(request, folder.record["request"]["file"])
+        given = _asked_anew(request, folder.record["request"]["file"], config["task"])
         if given.get("task", config["task"]) != config["task"]:
             raise InputError(f"{path} is a run of the {config['task']} task.")
         if fixed := [key for key in ("split", "seeds", "trials") if given.get(key, config[key]) != config[key]]:
@@ -83,10 +86,11 @@ def refit(path: Path, request: "Request") -> None:
             _refit_dataset(folder, record, source, merge(previous.get("input", config["input"]), changes), methods)
 
 
-def _asked_anew(request: "Request", first_file: dict[str, Any]) -> dict[str, Any]:
+def _asked_anew(request: "Request", first_file: dict[str, Any], task: str) -> dict[str, Any]:
     """The flags, and those of the config's keys that differ from the search's own config."""
     given = {key: value for key, value in request.file.items() if value != first_file.get(key)} | request.flags
-    return given | {key: [given[key]] for key in ("data", "methods") if isinstance(given.get(key), str)}
+    lists: dict[str, Any] = {key: given[key] for key in ("data", "methods") if key in given}
+    return given | resolve(lists, {"task": task}).model_dump(include=set(lists))
 
 
 def _refit_dataset(

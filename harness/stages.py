@@ -24,12 +24,7 @@ class Stage:
 
     @property
     def light(self) -> bool:
-        """A user's subclass inherits the claim, but may hang or crash all the same."""
-        return self.method.light and _is_built_in(self.method)
-
-
-def _is_built_in(method: type[Method]) -> bool:
-    return method.__module__.startswith("trials.")
+        return self.method.light and self.method.is_built_in()
 
 
 def make_task(name: str, input_settings: dict[str, object]) -> Task:
@@ -104,7 +99,7 @@ def user_modules(methods: list[type[Method]]) -> list[ModuleType]:
                 add(other, folder)
 
     for method in methods:
-        if not _is_built_in(method):
+        if not method.is_built_in():
             add(sys.modules[method.__module__], Path(inspect.getfile(method)).parent)
     return list(found.values())
 

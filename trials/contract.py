@@ -42,6 +42,14 @@ class Memo:
 class Handover(Model, Memo):
     """A parent stage's output. A worker keeps it between trials, with whatever they compute `once` from it."""
 
+    def __init__(self, arrays: Model) -> None:
+        """A copy that a trial may change, and that shares the memo of another `Handover`."""
+        super().__init__(arrays)
+        self.__dict__ = getattr(arrays, "__dict__", {})
+
+    def without(self, prefix: str) -> Model:
+        return {name: array for name, array in self.items() if not name.startswith(prefix)}
+
 
 class Method(ABC, Generic[Data]):
     """One trial of one stage. Its search space and rungs are a block of YAML (`MethodSpec`).
@@ -66,12 +74,17 @@ class Method(ABC, Generic[Data]):
         self.data = data
         self.params = params
         self.seed = seed
-        self.parent = parent if isinstance(parent, Handover) else Handover(parent)
+        self.parent = Handover(parent)
         self.workers = workers
         self.setup()
 
     def setup(self) -> None:
         """Prepare whatever all steps share."""
+
+    @classmethod
+    def is_built_in(cls) -> bool:
+        """A user's class may hang, crash or keep state, so it never runs in threads."""
+        return cls.__module__.startswith("trials.")
 
     @classmethod
     def check(cls, spec: MethodSpec) -> None:

@@ -7,9 +7,10 @@ import socket
 import sys
 import tempfile
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from harness.cli import collect_less_often
@@ -89,7 +90,7 @@ class Cluster:
         Path(self._home.name, _BOOTSTRAP).write_text("{}")
         # Workers do not inherit sys.path, and this code need not be installed.
         inherited = {"HARNESS_HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        with patch.dict(os.environ, inherited, HOME=self._home.name):
+        with _environment(**inherited, HOME=self._home.name):
             ray.init(
                 "local", num_cpus=self.cpus, num_gpus=0, include_dashboard=False, _system_config=system_config, **_QUIET
             )
@@ -103,6 +104,19 @@ class Cluster:
 
         with self._home:
             ray.shutdown()
+
+
+@contextmanager
+def _environment(**variables: str) -> Iterator[None]:
+    """Unlike `mock.patch.dict`, it never empties the environment, which other threads are reading."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        os.environ.update(before)
+        for name in variables.keys() - before.keys():
+            del os.environ[name]
 
 
 def cpu_count() -> int:

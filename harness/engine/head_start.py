@@ -71,7 +71,11 @@ class _Runners:
 
     def _take(self) -> Job | None:
         with self._lock:
-            job = self.dispatcher.next_job(1, light_only=True) if self.taking else None
+            try:
+                job = self.dispatcher.next_job(1, light_only=True) if self.taking else None
+            except Exception:
+                self.taking = False  # before another thread journals the next trial, and leaves a gap in the numbers
+                raise
             if job:
                 self._under_way.add(job)
                 self._taken += 1

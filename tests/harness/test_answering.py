@@ -123,6 +123,11 @@ def test_a_misplaced_setting_is_refused(fit_run, shop_file, tmp_path):
     assert "unknown config key 'units'" in refused("recommend", fit_run.folder, *flags)
 
 
+def test_a_refits_config_is_checked(fit_run, tmp_path):
+    (tmp_path / "c.yaml").write_text("data: 2024")
+    assert "config: data" in refused("tune", "--out", fit_run.folder, "--refit", "--config", tmp_path / "c.yaml")
+
+
 def test_the_output_cannot_replace_the_input_or_the_run(fit_run, shop_file):
     assert "over the input" in refused("predict", fit_run.folder, "--data", shop_file, "--out", shop_file)
     assert "part of a run" in refused(

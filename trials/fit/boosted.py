@@ -28,6 +28,10 @@ def _examples(parent: Model) -> dict[str, Any]:
     return examples
 
 
+def _validation_odds(parent: Model) -> np.ndarray:
+    return network_odds(parent, parent["training.valid"])
+
+
 class Boosted(FitMethod):
     """A step is a boosting round. network_share: the network's weight in the log odds. The rest are LightGBM's.
 
@@ -54,18 +58,19 @@ class Boosted(FitMethod):
         self.rounds = steps
 
     def model(self) -> Model:
-        ridge = {name: array for name, array in self.parent.items() if not name.startswith("training.")}
+        ridge = self.parent.without("training.")
         ridge["network_share"] = np.array(self.params["network_share"], np.float32)
         return ridge | {name: trees.dump(booster) for name, booster in self.boosters.items()}
 
     def predict_validation(self) -> np.ndarray:
-        return _classify(self.model(), self.parent["training.valid"])
+        return _classify(self.model(), self.parent["training.valid"], self.parent.once(_validation_odds))
 
     @classmethod
     def predict(cls, model: Model, rows: Rows) -> np.ndarray:
-        return _classify(model, booster_features(model, rows, body_size(model, rows)))
+        features = booster_features(model, rows, body_size(model, rows))
+        return _classify(model, features, network_odds(model, features))
 
 
-def _classify(model: Model, features: np.ndarray) -> np.ndarray:
+def _classify(model: Model, features: np.ndarray, from_network: np.ndarray) -> np.ndarray:
     boosted = to_odds(features[:, :2].T) + np.stack([forest.predict(model[name], features) for name in _SIDES])
-    return softmax(boosted + model["network_share"] * (network_odds(model, features) - boosted))
+    return softmax(boosted + model["network_share"] * (from_network - boosted))

@@ -44,7 +44,9 @@ class FitMethod(Method[FitData]):
         def answer(batch: slice) -> np.ndarray:
             return calibrate(cls.predict(model, rows.take(batch)), model["calibration"])
 
-        return np.hstack(in_batches(answer, len(rows), _BATCH_ROWS)) if len(rows) else np.empty((3, 0), np.float32)
+        if not len(rows):  # a method need not handle that
+            return np.empty((3, 0), np.float32)
+        return np.hstack(in_batches(answer, len(rows), _BATCH_ROWS, threaded=cls.is_built_in()))
 
     @classmethod
     def diagnose(cls, model: Model, rows: Rows, item_start: np.ndarray) -> dict[str, float]:

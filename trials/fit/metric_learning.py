@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from trials import ragged
 from trials.contract import Model
 from trials.fit.factorization import represent, size_order_share
 from trials.fit.method import FitMethod
@@ -31,7 +32,7 @@ class MetricLearning(FitMethod):
 
     def setup(self) -> None:
         params = self.params
-        self.factors = {name: array for name, array in self.parent.items() if not name.startswith("ranked.")}
+        self.factors = self.parent.without("ranked.")
         chosen = [
             choose_prototypes(
                 self.parent[f"ranked.{name}"], int(params["n"]), *(params[f"{letter}_{name}"] for letter in "rpq")
@@ -63,7 +64,7 @@ class MetricLearning(FitMethod):
         return self.factors | {
             "metric": self.metric,
             "prototypes": (self.metric @ self.features.T).astype(np.float32),
-            "edges": np.append(0, np.cumsum(self.counts)),
+            "edges": ragged.starts(self.counts),
             "k": np.array(max(1, round(self.params["k"] * self.counts.sum()))),
             "rows_per_prototype": (class_rows / self.counts).astype(np.float32),
         }

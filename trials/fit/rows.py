@@ -10,6 +10,7 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
+from trials import ragged
 from trials.contract import Memo, Model
 from trials.fit.settings import FitSettings
 from trials.fit.sizes import SizeScales
@@ -94,7 +95,7 @@ def build_encoder(purchases: Purchases, train: np.ndarray, seed: int) -> tuple[M
     encoder |= pack("units", [f"{name} {unit}" for name, unit in purchases.units.items()])
     encoder["product_key"] = keys.to_numpy()
     encoder["product_size"] = purchases.place[example]
-    encoder["item_start"] = np.append(0, np.cumsum(np.bincount(item[example]))).astype(np.int32)
+    encoder["item_start"] = ragged.starts(np.bincount(item[example])).astype(np.int32)
     encoder["usual_size"] = np.median(purchases.place[train[:100_000]])
     return encoder, _rows(encoder, customer, item, purchases.place, purchases.numbers, categories)
 

@@ -76,5 +76,4 @@ class Consensus(LearnedCut):
             start, title, features = (self.parent[f"training.{name}.{part}"] for part in ("start", "title", "features"))
             return Options.of(self.data.train.titles, start, title), features
 
-        basis = {name: array for name, array in self.parent.items() if not name.startswith("training.")}
-        return basis, handed("train"), self.data.reference, handed("valid")
+        return self.parent.without("training."), handed("train"), self.data.reference, handed("valid")

@@ -64,5 +64,9 @@ class TitleMethod(Method[TitleData]):
         every = np.arange(len(rows))
         if not len(rows):
             return Answers(every, every)
-        parts = in_batches(lambda batch: cls.predict(model, rows.take(every[batch])), len(rows), _BATCH_SESSIONS)
+
+        def answer(batch: slice) -> Answers:
+            return cls.predict(model, rows.take(every[batch]))
+
+        parts = in_batches(answer, len(rows), _BATCH_SESSIONS, threaded=cls.is_built_in())
         return Answers(*np.hstack(parts, dtype=np.int64))

@@ -111,31 +111,32 @@ class TitleTask(Task):
         if dataset.fingerprint not in self._titles:
             self._titles[dataset.fingerprint] = tokenise_titles(shop.titles, self.settings.tokenizer, workers)
         if (dataset.fingerprint, split.seed) not in self._rule_tables:
-            valid = self._queries(dataset, split.valid)
+            valid = self._queries(dataset, split, split.valid)
             self._rule_tables[dataset.fingerprint, split.seed] = gather_rule_table(
                 valid.titles, valid.last_title, shop.reference[split.valid], valid.sessions.locale,
                 len(shop.catalogue.locales), workers,
             )  # fmt: skip
 
-    def _queries(self, dataset: Dataset, rows: np.ndarray) -> Queries:
+    def _queries(self, dataset: Dataset, split: Split, rows: np.ndarray) -> Queries:
         catalogue, titles = dataset.rows.catalogue, self._titles[dataset.fingerprint]
-        titles = titles.head(len(catalogue.titles))  # without the test labels that follow them
+        if len(split.test):  # the test labels follow the catalogue's titles, and only a refit may see them
+            titles = titles.head(len(catalogue.titles))
         return Queries(dataset.rows.sessions.take(rows), catalogue.title, titles)
 
     def prepare(self, dataset: Dataset, split: Split) -> Prepared:
         self.warm(dataset, split, LocalWorkers())
         shop: Shop = dataset.rows
         data = TitleData(
-            train=self._queries(dataset, split.train),
+            train=self._queries(dataset, split, split.train),
             next_product=shop.next_product[split.train],
             reference=shop.reference[split.train],
-            valid=self._queries(dataset, split.valid),
+            valid=self._queries(dataset, split, split.valid),
             valid_reference=shop.reference[split.valid],
             locales=shop.catalogue.locales.to_pylist(),
             rule_table=self._rule_tables[dataset.fingerprint, split.seed],
         )
         encoder = shop.catalogue.to_model() | {"fallback": shop.fallback}
-        return Prepared(dataset, split, data, encoder, self._queries(dataset, split.test))
+        return Prepared(dataset, split, data, encoder, self._queries(dataset, split, split.test))
 
     def evaluate(self, prepared: Prepared, method: type[Method], model: Model) -> Evaluation:
         assert issubclass(method, TitleMethod)

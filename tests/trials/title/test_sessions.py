@@ -98,3 +98,5 @@ def test_given_test_files_are_the_test_split(test, labels, id_start, published, 
     seen = task.prepare(dataset, task.split(dataset, "random", 0)).data.train.titles
     assert len(seen.word_start) - 1 == len(shop.catalogue.titles) < len(shop.titles)
     assert len(seen.tokens) == seen.end[-1]
+    refit = task.prepare(dataset, task.split(dataset, "random", 0).for_refit()).data
+    assert refit.train.titles.whole_length(refit.reference[-49:]).tolist() == [2] * 49
