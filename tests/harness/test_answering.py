@@ -9,8 +9,11 @@ import pytest
 
 from harness.api import Predictor, Recommender
 from harness.refit import retrain
-from tests.helpers import HOSTILE, refused, run
+from tests.helpers import HOSTILE, prepare_fit, refused, run
 from trials.errors import InputError
+from trials.fit.rows import read_rows
+from trials.fit.settings import FitSettings
+from trials.fit.synthetic import synthetic_shop
 
 COLUMNS = ["p_small", "p_fit", "p_large"]
 
@@ -37,6 +40,17 @@ def test_a_size_on_another_scale_than_its_items_is_not_mistaken_for_one(fit_run)
     answers = Predictor(fit_run.folder, seed=np.int64(1)).predict(rows)
     assert answers["basis"].str.endswith("unseen size").tolist() == [False, True, True, True]
     assert len(answers[1:].drop_duplicates()) == 1
+
+
+def test_ids_that_pandas_wrote_as_decimals_are_found(tmp_path):
+    shop = synthetic_shop(600, 100, 10).assign(user_id=lambda rows: pd.factorize(rows["user_id"])[0])
+    for trained_as, asked_as in ((str, float), (lambda n: f"{n}.0", "Int64")):
+        _, prepared = prepare_fit(shop.assign(user_id=shop["user_id"].map(trained_as)))
+        asked = shop.iloc[prepared.split.train[:5]].astype({"user_id": asked_as})
+        asked.iloc[0, asked.columns.get_loc("user_id")] = None
+        asked.to_csv(tmp_path / "rows.csv", index=False)
+        _, rows = read_rows(prepared.encoder, tmp_path / "rows.csv", FitSettings(), ["item_id"])
+        assert (rows.customer >= 0).tolist() == [False, True, True, True, True]
 
 
 def test_a_row_is_not_trained_again_on_changed_data(fit_run, shop, tmp_path):

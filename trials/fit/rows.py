@@ -117,8 +117,8 @@ def encode(encoder: Model, purchases: Purchases, scales: SizeScales) -> Rows:
         name: purchases.categories.get(name, blank).index_in(unpack(encoder, f"category.{name}"))
         for name in unpack(encoder, "categories").to_pylist()
     }
-    customer = purchases.customer.index_in(unpack(encoder, "customers"))
-    item = purchases.item.index_in(unpack(encoder, "items"))
+    customer = purchases.customer.ids_in(unpack(encoder, "customers"))
+    item = purchases.item.ids_in(unpack(encoder, "items"))
     # A size on another scale than its item's says nothing of which of the item's sizes is meant.
     position, items = pd.factorize(item)
     smallest = Text.of(unpack(encoder, "size_labels").take(encoder["item_start"][items.clip(min=0)]))

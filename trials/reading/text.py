@@ -80,6 +80,15 @@ class Text:
             return self.spread(positions[:-1], BLANK)
         return self.spread(pc.index_in(self.values, known).fill_null(BLANK).to_numpy(), BLANK)
 
+    def ids_in(self, known: pa.Array) -> np.ndarray:
+        """As `index_in`. Where an id is not there as typed, 7 is also 7.0, as pandas writes it beside a blank."""
+        exact = self.index_in(known)
+        sample = pa.concat_arrays([self.values[:1], known[:1]])
+        if not pc.any(pc.match_substring_regex(sample, r"^\d+\.0$")).as_py():
+            return exact
+        own, theirs = (pc.replace_substring_regex(ids, r"^(\d+)\.0$", r"\1") for ids in (self.values, known))
+        return np.where(exact == BLANK, self.rewritten(own).index_in(theirs), exact)
+
     def to_arrow(self) -> pa.Array:
         return self.values.take(pa.array(self.codes, mask=self.codes == BLANK))
 

@@ -160,7 +160,7 @@ def read_sessions(source: Source, settings: TitleSettings, catalogue: Catalogue,
     viewed = catalogue.find(codes, np.repeat(locale, np.diff(start)))
     titled = viewed != BLANK
     last_has_title = (np.diff(start) > 0) & np.append(titled, False)[start[1:] - 1]
-    following = table.columns.get("next_item", Text.blank(len(table))).index_in(catalogue.ids)
+    following = table.columns.get("next_item", Text.blank(len(table))).ids_in(catalogue.ids)
     sessions = Sessions(ragged.starts(titled)[start], viewed[titled], locale)
     return SessionFile(sessions, last_has_title, catalogue.find(following, locale), table)
 
