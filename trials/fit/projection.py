@@ -16,7 +16,7 @@ def project(factors: np.ndarray, item_start: np.ndarray) -> None:
     most = 0
     for item in range(len(item_start) - 1):
         most = max(most, item_start[item + 1] - item_start[item])
-    means, result = np.empty((most, WIDTH), np.float32), np.empty((most, WIDTH), np.float32)
+    least = np.empty((most, WIDTH), np.float32)  # per j, over the k so far
     for column in range(0, factors.shape[1], WIDTH):
         for item in range(len(item_start) - 1):
             first, sizes = item_start[item], item_start[item + 1] - item_start[item]
@@ -25,16 +25,13 @@ def project(factors: np.ndarray, item_start: np.ndarray) -> None:
                 violation = higher(violation, load(factors, size - 1, column) - load(factors, size, column))
             if total(violation) == 0:
                 continue
-            for size in range(sizes):
-                store(result, size, 0, -np.inf)
             for j in range(sizes):
-                running = higher(0, 0)
-                for k in range(j, sizes):
-                    running = running + load(factors, first + k, column)
-                    store(means, k, 0, running / (k - j + 1))
-                least = load(means, sizes - 1, 0)
-                for k in range(sizes - 1, j - 1, -1):
-                    least = lower(least, load(means, k, 0))
-                    store(result, k, 0, higher(load(result, k, 0), least))
-            for size in range(sizes):
-                store(factors, first + size, column, load(result, size, 0))
+                store(least, j, 0, np.inf)
+            for k in range(sizes - 1, -1, -1):
+                running, highest, count = higher(0, 0), higher(-np.inf, -np.inf), np.float32(0)
+                for j in range(k, -1, -1):
+                    running, count = running + load(factors, first + j, column), count + np.float32(1)
+                    mean = lower(load(least, j, 0), running / count)
+                    store(least, j, 0, mean)
+                    highest = higher(highest, mean)
+                store(factors, first + k, column, highest)
