@@ -59,11 +59,14 @@ def _score_block(forest: Forest, features: np.ndarray) -> np.ndarray:
         at[:] = 0 if start[tree + 1] > start[tree] else ~0
         for node in range(start[tree], start[tree + 1]):
             number, column, threshold = np.int32(node - start[tree]), feature[node], thresholds[node]
-            left, right, nan_left = lefts[node], rights[node], nan_goes_left[node]
-            for row in range(rows):
-                value, here = features[column, row], at[row]
-                child = left if (value <= threshold) | (nan_left & (value != value)) else right
-                at[row] = child if here == number else here
+            # A move is an XOR, as a conditional store is several times slower on AVX2. NaN fails either comparison.
+            left, right = lefts[node] ^ number, rights[node] ^ number
+            if nan_goes_left[node]:
+                for row in range(rows):
+                    at[row] ^= (right if features[column, row] > threshold else left) * (at[row] == number)
+            else:
+                for row in range(rows):
+                    at[row] ^= (left if features[column, row] <= threshold else right) * (at[row] == number)
         first_leaf = start[tree] + tree
         for row in range(rows):
             scores[row] += leaf_value[np.uint64(first_leaf + ~at[row])]

@@ -110,7 +110,8 @@ def to_odds(scores: np.ndarray) -> np.ndarray:
 
 def total_score(tables: dict[str, np.ndarray], effects: dict[str, Effect]) -> np.ndarray:
     """Lean and misfit, (2, rows)."""
-    return np.asarray(sum(tables[name].T.take(ids, axis=1) * times for name, (ids, times) in effects.items()))
+    terms = (np.multiply(tables[name].take(ids, axis=0).T, times, order="C") for name, (ids, times) in effects.items())
+    return np.asarray(sum(terms))
 
 
 def sweep(

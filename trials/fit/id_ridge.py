@@ -99,7 +99,7 @@ def booster_features(model: Model, rows: Rows, body: np.ndarray, trained_on: boo
     columns = [*total_score(model, effects), *(effects[f"effect.slope.{index}"].times for index in range(4))]
     ids = {name: getattr(rows, name) for name in ("item", "product", "customer")}
     for name, codes in (ids | {f"category.{name}": codes for name, codes in rows.categories.items()}).items():
-        columns += [*model[f"effect.{name}"].T.take(codes, axis=1)]
+        columns += [*model[f"effect.{name}"].take(codes, axis=0).T]
     return np.stack(columns + history_features(model, rows, body), dtype=np.float32).T
 
 

@@ -16,7 +16,7 @@ def project(factors: np.ndarray, item_start: np.ndarray) -> None:
     most = 0
     for item in range(len(item_start) - 1):
         most = max(most, item_start[item + 1] - item_start[item])
-    least = np.empty((most, WIDTH), np.float32)  # per j, over the k so far
+    least = np.empty((most + 1, WIDTH), np.float32)  # at i - j: the least mean of x[j..k] over k ≥ i
     for column in range(0, factors.shape[1], WIDTH):
         for item in range(len(item_start) - 1):
             first, sizes = item_start[item], item_start[item + 1] - item_start[item]
@@ -25,13 +25,13 @@ def project(factors: np.ndarray, item_start: np.ndarray) -> None:
                 violation = higher(violation, load(factors, size - 1, column) - load(factors, size, column))
             if total(violation) == 0:
                 continue
-            for j in range(sizes):
-                store(least, j, 0, np.inf)
-            for k in range(sizes - 1, -1, -1):
-                running, highest, count = higher(0, 0), higher(-np.inf, -np.inf), np.float32(0)
-                for j in range(k, -1, -1):
-                    running, count = running + load(factors, first + j, column), count + np.float32(1)
-                    mean = lower(load(least, j, 0), running / count)
-                    store(least, j, 0, mean)
+            for span in range(sizes + 1):
+                store(least, span, 0, np.inf)
+            for i in range(sizes - 1, -1, -1):
+                running, highest = higher(0, 0), higher(-np.inf, -np.inf)
+                for span in range(i + 1):
+                    running = running + load(factors, first + i - span, column)
+                    mean = lower(load(least, span + 1, 0), running / (span + 1))
+                    store(least, span, 0, mean)
                     highest = higher(highest, mean)
-                store(factors, first + k, column, highest)
+                store(factors, first + i, column, highest)

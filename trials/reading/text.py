@@ -74,10 +74,9 @@ class Text:
     def index_in(self, known: pa.Array) -> np.ndarray:
         """Each row's position in `known`, or BLANK."""
         if len(self.values) < len(known):  # hash the shorter side
-            found = pc.index_in(known, self.values).fill_null(BLANK).to_numpy()
-            positions = np.full(len(self.values) + 1, BLANK, np.int32)
-            positions[found] = np.arange(len(known))
-            return self.spread(positions[:-1], BLANK)
+            found, positions = pc.index_in(known, self.values), np.full(len(self.values), BLANK, np.int32)
+            positions[found.drop_null().to_numpy()] = pc.indices_nonzero(found.is_valid()).to_numpy()
+            return self.spread(positions, BLANK)
         return self.spread(pc.index_in(self.values, known).fill_null(BLANK).to_numpy(), BLANK)
 
     def ids_in(self, known: pa.Array) -> np.ndarray:
