@@ -59,9 +59,9 @@ def _score_block(forest: Forest, features: np.ndarray) -> np.ndarray:
         at[:] = 0 if start[tree + 1] > start[tree] else ~0
         for node in range(start[tree], start[tree + 1]):
             number, column, threshold = np.int32(node - start[tree]), feature[node], thresholds[node]
-            # A move is an XOR, as a conditional store is several times slower on AVX2. NaN fails either comparison.
+            # A move is an XOR, as a conditional store is several times slower on AVX2.
             left, right = lefts[node] ^ number, rights[node] ^ number
-            if nan_goes_left[node]:
+            if nan_goes_left[node]:  # NaN fails either comparison; one loop that tests for it takes twice as long
                 for row in range(rows):
                     at[row] ^= (right if features[column, row] > threshold else left) * (at[row] == number)
             else:

@@ -32,6 +32,6 @@ def project(factors: np.ndarray, item_start: np.ndarray) -> None:
                 for span in range(i + 1):
                     running = running + load(factors, first + i - span, column)
                     mean = lower(load(least, span + 1, 0), running / (span + 1))
-                    store(least, span, 0, mean)
+                    store(least, span, 0, mean)  # one row down: in place it is a masked store, slow on AVX2
                     highest = higher(highest, mean)
                 store(factors, first + i, column, highest)
