@@ -6,7 +6,6 @@ import secrets
 import socket
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -96,12 +95,9 @@ class Cluster:
             )
 
     def __exit__(self, *_: object) -> None:
-        # It waits a second or two for Ray's processes, which the report need not. Python waits for it at exit.
-        threading.Thread(target=self._stop).start()
-
-    def _stop(self) -> None:
         import ray
 
+        # Not in a thread: if one of Ray's objects is freed meanwhile, Ray ends the process without a word.
         with self._home:
             ray.shutdown()
 
