@@ -7,14 +7,14 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import argparse
 import re
 
-from benchmarks import commands, kernels, scale, time_to_target
+from benchmarks import commands, driver, kernels, scale
 from benchmarks.measure import ROOT
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
         kernels.epoch, kernels.lmnn, kernels.scoring, kernels.rule,
-        time_to_target.against_tune, time_to_target.against_optuna,
+        driver.driver,
         commands.everyday, commands.real_runs, commands.sizes, scale.loading, scale.shards, scale.shard_accuracy,
         scale.sharded_search, scale.eight_million, scale.amazon_size,
     )

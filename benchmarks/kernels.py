@@ -10,15 +10,15 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.measure import Row, median_seconds, prepare, real_data
 from benchmarks.peers import score_with_scikit_learn
-from trials import forest, trees
-from trials.fit.factorization import LatentFactors, represent
-from trials.fit.lmnn import CompiledLMNN, StockLMNN
-from trials.fit.metric_learning import MetricLearning
-from trials.fit.neighbours import vote
+from trials.fit.factorization.methods import LatentFactors, represent
+from trials.fit.metric_learning.lmnn import CompiledLMNN, StockLMNN
+from trials.fit.metric_learning.method import MetricLearning
+from trials.fit.metric_learning.neighbours import vote
 from trials.fit.paper import CLASSES
 from trials.fit.rows import FitData
-from trials.title.rule_table import words_kept
-from trials.title.tokens import prefix
+from trials.numerics import forest, trees
+from trials.title.data.tokens import prefix
+from trials.title.evaluation.rule_table import words_kept
 from trials.workers import LocalWorkers, Workers
 
 K_LF = {

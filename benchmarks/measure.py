@@ -15,10 +15,10 @@ import psutil
 import pyarrow as pa
 import pyarrow.csv
 
-from harness.stages import make_task
+from harness.search.stages import make_task
 from trials.contract import Prepared
-from trials.fit.synthetic import synthetic_shop
-from trials.title import synthetic
+from trials.fit.data.synthetic import synthetic_shop
+from trials.title.data import synthetic
 
 ROOT = Path(__file__).parents[1]
 _SCRATCH = tempfile.TemporaryDirectory(prefix="benchmarks-")

@@ -16,8 +16,8 @@ from typing import Any
 import pyarrow as pa
 
 from harness.config import resolve
-from harness.stages import make_task
-from trials.fit.factorization import LatentFactors
+from harness.search.stages import make_task
+from trials.fit.factorization.methods import LatentFactors
 from trials.fit.rows import FitData
 from trials.workers import LocalWorkers
 

@@ -9,14 +9,14 @@ import pandas as pd
 from benchmarks.kernels import K_LF, epoch_seconds, k_lf
 from benchmarks.measure import SCRATCH, Row, python, real_data, shop_file, title_folder, tune
 from harness.engine.cluster import Cluster
-from harness.stages import make_task
+from harness.search.stages import make_task
 from trials.fit.rows import FitData
 
 _GIGABIT_BYTES = 1e9 / 8
 
 
 def loading() -> Iterator[Row]:
-    code = "import sys; from harness.stages import make_task; make_task('fit', {}).load(sys.argv[1], 'random')"
+    code = "import sys; from harness.search.stages import make_task; make_task('fit', {}).load(sys.argv[1], 'random')"
     small, large = (python("-c", code, shop_file(rows)) for rows in (2_000_000, 20_000_000))
     growth = f"{large.seconds / small.seconds:.1f}× the time, {large.gigabytes / small.gigabytes:.1f}× the memory"
     yield Row("Load 2 million rows from CSV, start-up included", str(small), target="5 s")

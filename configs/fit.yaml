@@ -4,12 +4,12 @@ baseline: item-rate
 
 stages:
   item-rate:
-    class: trials.fit.method.ItemRate
+    class: item-rate
     always: true
     space: {smoothing: 10}
 
   1-LV-LR:
-    class: trials.fit.true_size.TrueSize
+    class: 1-LV
     space_name: ordinal
     trials: 24
     rungs: [3, 9, 27]  # rounds of the three phases
@@ -20,7 +20,7 @@ stages:
       classifier_l2: {low: 1.0e-6, high: 1.0e-2, log: true}
 
   K-LV-LR: &ordinal
-    class: trials.fit.factorization.LatentVariables
+    class: K-LV
     space_name: ordinal
     trials: 60
     rungs: [3, 9, 27]  # epochs
@@ -38,10 +38,10 @@ stages:
 
   K-LF-LR:
     <<: *ordinal
-    class: trials.fit.factorization.LatentFactors
+    class: K-LF
 
   K-LV-ML: &metric
-    class: trials.fit.metric_learning.MetricLearning
+    class: metric-learning
     after: K-LV-LR
     space_name: prototype+lmnn
     trials: 24
@@ -69,7 +69,7 @@ stages:
     after: K-LF-LR
 
   id-ridge:
-    class: trials.fit.id_ridge.IdRidge
+    class: id-ridge
     ranked: false
     keep: 1
     space_name: ridge
@@ -84,7 +84,7 @@ stages:
       misfit_factor: {low: 0.5, high: 8.0, log: true}
 
   boosted:
-    class: trials.fit.boosted.Boosted
+    class: boosted
     after: id-ridge
     space_name: boosting
     trials: 8

@@ -4,13 +4,13 @@ baseline: Baseline
 
 stages:
   Baseline: &fixed
-    class: trials.title.rules.Rules
+    class: rules
     always: true
     space_name: title-rule
     rungs: [100]
 
   Rule1: &searched
-    class: trials.title.rules.Rules
+    class: rules
     space_name: title-rule
     keep: 1
     trials: 40
@@ -37,7 +37,7 @@ stages:
     space: {x: 30, y: 26, z: 1}
 
   learned-cut: &trees
-    class: trials.title.learned_cut.LearnedCut
+    class: learned-cut
     after: Rule1+2
     space_name: boosting
     trials: 6
@@ -51,12 +51,12 @@ stages:
 
   next-item:
     <<: *trees
-    class: trials.title.consensus.ScreenedNextItem
+    class: next-item
     ranked: false
     keep: 1
     trials: 4
 
   consensus:
     <<: *trees
-    class: trials.title.consensus.Consensus
+    class: consensus
     after: next-item

@@ -1,6 +1,7 @@
 """What the commands share: where text goes, and what each exit code means."""
 
 import gc
+import signal
 import sys
 from collections.abc import Callable
 from typing import NoReturn
@@ -13,17 +14,19 @@ class RunError(RuntimeError):
 
 
 def say(text: str) -> None:
-    """Progress and remarks go to stderr; stdout is for results."""
+    """Print progress or a remark. They go to stderr; stdout is for results."""
     print(text, file=sys.stderr, flush=True)
 
 
 def collect_less_often() -> None:
-    """Imports make a million lasting objects, and by default a fifth of their time goes to scanning those."""
+    """Raise the garbage collector's threshold. By default, a fifth of the imports' time goes to it."""
     gc.set_threshold(200_000)
 
 
 def run_command(command: Callable[[], None]) -> NoReturn:
+    """Run a command's `main`, and exit with the code that stands for its outcome."""
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as schedulers send it
     collect_less_often()
     try:
         command()

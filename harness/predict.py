@@ -6,28 +6,22 @@ from harness.cli import run_command
 
 def main() -> None:
     parser = answering.make_parser("predict", __doc__)
-    parser.add_argument("--method", metavar="M", help="default: the one with the best validation score")
-    parser.add_argument("--model", choices=["evaluated", "refit"], help="default: the refit, if there is one")
-    parser.add_argument("--seed", type=int, help="which seed's evaluated model (default: the first)")
+    add = parser.add_argument
+    add("--method", metavar="M", help="default: `ordered` for fit, else the one with the best validation score")
+    add("--model", choices=["evaluated", "refit"], help="default: the refit, if there is one")
+    add("--seed", type=int, help="which seed's evaluated model (default: the first)")
+    add("--trust-code", action="store_true", help="let someone else's run import the code that it names")
     arguments = parser.parse_args()
     answering.check_output(arguments)
     from harness.api import Predictor
 
-    settings = answering.input_settings(arguments)
-    predictor = Predictor(
-        arguments.run,
-        arguments.method,
-        model=arguments.model,
-        seed=arguments.seed,
-        dataset=arguments.dataset,
-        input=settings,
-    )
-    answers = predictor.predict(arguments.data)
-    # A submission has the contest's two columns and no others.
-    written = (
-        answers.drop(columns="basis") if predictor.task_name == "title" else answers.assign(model=predictor.description)
-    )
+    choice = {"model": arguments.model, "seed": arguments.seed, "trust_code": arguments.trust_code}
+    predictor = Predictor(arguments.run, arguments.method, **choice, **answering.reading_options(arguments))
+    answers, columns = predictor.predict(arguments.data), predictor.entry.output_columns
+    written = answers[list(columns)] if columns else answering.with_model(answers, predictor.description)
     answering.write_answers(written, answers["basis"], predictor.description, predictor.synthetic, arguments.out)
+    if predictor.question:
+        print(f"The question answered: {predictor.question}")
 
 
 if __name__ == "__main__":

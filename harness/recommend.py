@@ -9,8 +9,8 @@ def main() -> None:
     answering.check_output(arguments)
     from harness.api import Recommender
 
-    recommender = Recommender(arguments.run, dataset=arguments.dataset, input=answering.input_settings(arguments))
-    answers = recommender.recommend(arguments.data).assign(model=recommender.description)
+    recommender = Recommender(arguments.run, **answering.reading_options(arguments))
+    answers = answering.with_model(recommender.recommend(arguments.data), recommender.description)
     answering.write_answers(answers, answers["basis"], recommender.description, recommender.synthetic, arguments.out)
 
 

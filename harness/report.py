@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from harness.cli import run_command
+from trials.errors import InputError
 
 
 def main() -> None:
@@ -22,12 +23,15 @@ def main() -> None:
         help="the page (default: report.html in the first run; for several, comparison.html)",
     )
     arguments = parser.parse_args()
-    from harness.results.folder import RunFolder
-    from harness.results.output import print_and_build
+    if arguments.out and arguments.out.suffix.lower() != ".html":
+        raise InputError(f"--out {arguments.out} must name an .html file.")
+    from harness.reporting.output import build_page, print_tables
+    from harness.store.folder import RunFolder
 
     folders = [RunFolder.open(path) for path in dict.fromkeys(arguments.runs)]
-    build = arguments.format is None or arguments.out is not None
-    print_and_build(folders, arguments.format or "table", arguments.baseline, build, arguments.out)
+    print_tables(folders, arguments.format or "table", arguments.baseline)
+    if arguments.format is None or arguments.out:
+        build_page(folders, arguments.baseline, arguments.out)
 
 
 if __name__ == "__main__":

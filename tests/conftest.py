@@ -8,8 +8,8 @@ import hypothesis
 import pytest
 
 from tests.helpers import HOSTILE, prepare_fit, run
-from trials.fit.synthetic import synthetic_shop
-from trials.title import synthetic
+from trials.fit.data.synthetic import synthetic_shop
+from trials.title.data import synthetic
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")

@@ -9,9 +9,9 @@ from pathlib import Path
 import psutil
 
 from harness.config import resolve
-from harness.stages import make_task
-from trials.fit.settings import FitSettings
-from trials.fit.transactions import read_transactions
+from harness.search.stages import make_task
+from trials.fit.data.settings import FitSettings
+from trials.fit.data.transactions import read_transactions
 from trials.settings import Range
 from trials.workers import LocalWorkers
 

@@ -27,8 +27,8 @@ def test_only_the_engine_imports_ray():
     ("modules", "heavy"),
     [
         ("harness.tune, harness.report, harness.predict, harness.recommend", {"ray", "numpy"}),
-        ("harness.results.output", {"ray", "numba", "matplotlib"}),
-        ("harness.results.page, harness.api, harness.run", {"ray"}),
+        ("harness.reporting.output", {"ray", "numba", "matplotlib"}),
+        ("harness.reporting.page, harness.api, harness.run", {"ray"}),
     ],
 )
 def test_heavy_libraries_are_imported_late(modules, heavy):

@@ -1,10 +1,14 @@
-"""The one error that is the user's to fix."""
+"""The errors that are the user's to fix."""
 
 from collections.abc import Iterable
 
 
 class InputError(ValueError):
     """The input or the usage is wrong. Commands print the message alone and exit with 2."""
+
+
+class ContractError(TypeError):
+    """A method does not keep the contract, whatever its parameters, so its search stops at once."""
 
 
 def some(values: Iterable[object], most: int = 5) -> str:

@@ -23,3 +23,4 @@ class Paper:
     table2: dict[str, dict[str, float]]  # the published figures, by data set and method: references only
     improvements: tuple[tuple[str, str], ...]  # the (method, over) columns of Table 2
     claims: tuple[Claim, ...]
+    split: str = "random"  # the kind of split that the published figures are for

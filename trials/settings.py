@@ -46,14 +46,14 @@ Domain = Range | list[Scalar] | Scalar
 class MethodSpec(Settings):
     """One stage: a class, its search space and its budget."""
 
-    class_: str = Field(alias="class", description="Import path of the `Method`.")
+    class_: str = Field(alias="class", description="A built-in method's name, or an import path.")
     after: str | None = Field(None, description="The stage whose best trials this one builds on.")
     keep: int = Field(3, ge=1, description="How many of this stage's best trials later stages choose from.")
     ranked: bool = Field(True, description="Gets a leaderboard row; otherwise it only feeds later stages.")
     always: bool = Field(False, description="Runs whatever `--methods` says.")
     trials: int = Field(20, ge=1, description="Configurations to try.")
     rungs: list[int] = Field([1], min_length=1, description="Steps at which a trial reports to ASHA.")
-    reduction: float = Field(3, gt=1, description="ASHA continues one trial in this many at each rung.")
+    reduction: float = Field(3, gt=1, description="ASHA continues the top 1/`reduction` of trials.")
     space_name: str | None = Field(None, description="The `space` column of trials.parquet.")
     space: dict[str, Domain] = Field({}, description="Parameter -> a range, a list of choices or a value.")
     also: list[dict[str, Scalar]] = Field(
@@ -73,7 +73,7 @@ class MethodSpec(Settings):
         if not isinstance(space, dict):
             return space
         for name, domain in space.items():
-            if name in ("steps", "parent", "stage"):
+            if name in ("steps", "parent", "stage", "__work__"):
                 raise ValueError(f"{name!r} is reserved and cannot name a parameter")
             if domain == []:
                 raise ValueError(f"{name} has no choices")
@@ -90,6 +90,17 @@ class MethodSpec(Settings):
     def searched(self) -> dict[str, Range | list[Scalar]]:
         """The part of the space that is not fixed."""
         return {name: domain for name, domain in self.space.items() if isinstance(domain, Range | list)}
+
+    def middle(self) -> dict[str, Scalar]:
+        """The configuration at the middle of each range, with the last of each list of choices."""
+
+        def middle_of(domain: Domain) -> Scalar:
+            if not isinstance(domain, Range):
+                return domain[-1] if isinstance(domain, list) else domain
+            middle = (domain.low * domain.high) ** 0.5 if domain.log else (domain.low + domain.high) / 2
+            return round(middle) if isinstance(domain.low, int) and isinstance(domain.high, int) else middle
+
+        return {name: middle_of(domain) for name, domain in self.space.items()}
 
     def extremes(self, name: str) -> list[Any]:
         """The ends of a parameter's range, or all its choices."""

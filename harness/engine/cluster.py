@@ -3,26 +3,30 @@
 import logging
 import os
 import secrets
+import signal
 import socket
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+import psutil
+
 from harness.cli import collect_less_often
+from harness.engine import internals
 from trials.errors import InputError
 
-_BOOTSTRAP = "ray_bootstrap_config.yaml"
-_LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}  # on Linux too, despite its name
 _QUIET: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 _ALWAYS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # or `uv run` would build a second environment
     "RAY_SCHEDULER_EVENTS": "0",
+    "RAY_CHDIR_TO_TRIAL_DIR": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # it would count interrupted trials as finished
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
@@ -30,122 +34,174 @@ _ALWAYS = {
     "TUNE_GLOBAL_CHECKPOINT_S": "1e9",  # the journal is the checkpoint
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",  # the searcher sets the limit
 }
+# Ray gives each trial one core. Threads on top of that only wait for each other.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_TOKEN = secrets.token_hex(32)  # one per process, because Ray's client keeps the first that it reads
+_LONGEST_TEMPORARY_FOLDER = 25  # characters; Ray's sockets lie below it, and a socket's path has at most 107
+_ADDRESS_HINT = "Check --address, or pass --address local to run on this machine."
 
 
 class Cluster:
-    """The Ray that a run uses. Entering joins a cluster at once; embedded Ray waits for `start`."""
+    """The Ray that a run uses, for the length of a `with` block. It leaves the process as it found it.
+
+    Args:
+        address: A cluster's `HOST:PORT`, `auto`, or `local` for embedded Ray. By default, a Ray that this
+            process is connected to, else the cluster that this machine is the head of, else embedded Ray.
+        cpus: The logical CPUs of embedded Ray.
+    """
 
     def __init__(self, address: str | None, cpus: int | None) -> None:
-        # `ray up` leaves its config in the head's home folder.
-        address = address or os.environ.get("RAY_ADDRESS") or "auto" * (Path.home() / _BOOTSTRAP).exists()
+        self.borrowed = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+        address = address or os.environ.get("RAY_ADDRESS")
+        if not address and (Path.home() / internals.BOOTSTRAP_FILE).exists():
+            address = "auto"
         self.address = None if address in ("", "local") else address
-        self._declared_cpus = cpus
-        os.environ.update(_ALWAYS)
-        if self.embedded:
-            os.environ.update(_LOOPBACK_ONLY, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+        self.embedded = self.address is None and not self.borrowed
+        self._cpus = cpus
 
     def __str__(self) -> str:
+        if self.borrowed:
+            return "the Ray that was already running"
         return "embedded Ray" if self.embedded else f"the Ray cluster at {self.address}"
 
-    @property
-    def embedded(self) -> bool:
-        return self.address is None
-
-    @property
-    def cpus(self) -> int:
-        from ray._private.utils import get_num_cpus  # what `ray.init` would count
-
-        return (self._declared_cpus or int(get_num_cpus(True))) if self.embedded else cpu_count()
-
-    def preload(self) -> None:
-        """Import what the run will need. A cluster's address is first probed, for how Ray is imported."""
-        if self.embedded:
-            import ray.tune  # noqa: F401
-
     def __enter__(self) -> Self:
-        self._home = tempfile.TemporaryDirectory(prefix="harness-", ignore_cleanup_errors=True)
-        if self.address:
-            _join(self.address)
+        with ExitStack() as stack:
+            stack.enter_context(_environment(_ALWAYS))
+            if self.embedded:
+                self._start(stack)
+            elif self.address and not self.borrowed:
+                self._join(self.address, stack)
+            self._stack = stack.pop_all()
         return self
 
-    def start(self) -> None:
-        """Start embedded Ray, with workers that get ready for Tune on their own."""
-        if not self.embedded:
-            return
-        from ray.tune.execution.class_cache import DEFAULT_ENV_VARS, ENV_VARS_TO_PROPAGATE
+    def __exit__(self, *_: object) -> None:
+        # Not in a thread: if one of Ray's objects is freed meanwhile, Ray ends the process without a word.
+        with _signals_deferred():
+            self._stack.close()
 
-        # If Tune sets any variable for its actors, they cannot take over those workers, which inherit ours anyway.
-        os.environ.update(DEFAULT_ENV_VARS)
-        DEFAULT_ENV_VARS.clear()
-        ENV_VARS_TO_PROPAGATE.clear()
-        # Ray makes workers nice, and then what the driver does beside the trials would starve them.
-        self.init(preload_python_modules=["harness.engine.preload"], worker_niceness=0)
+    def _start(self, stack: ExitStack) -> None:
+        scratch = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="ray-", dir=_short_temporary_folder(), ignore_cleanup_errors=True)
+        )
+        stack.callback(_end_processes_of, scratch)
+        private = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN, "RAY_TMPDIR": scratch}
+        stack.enter_context(_environment(private | internals.NO_IDLE_WORKERS))
+        _keep_to_loopback(stack)
+        import ray.tune
 
-    def init(self, **system_config: object) -> None:
-        """`ray.init`, calling nothing outside."""
-        import ray
-
-        # A head asks cloud metadata addresses where it runs, unless its home folder has this file.
-        Path(self._home.name, _BOOTSTRAP).write_text("{}")
         # Workers do not inherit sys.path, and this code need not be installed.
         inherited = {"HARNESS_HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-        with _environment(**inherited, HOME=self._home.name):
-            ray.init(
-                "local", num_cpus=self.cpus, num_gpus=0, include_dashboard=False, _system_config=system_config, **_QUIET
-            )
+        stack.callback(ray.shutdown)
+        with _environment(inherited | _ONE_THREAD | internals.stand_in_home(Path(scratch))), _signals_deferred():
+            ray.init("local", num_cpus=self._cpus, num_gpus=0, include_dashboard=False, **_QUIET)
 
-    def __exit__(self, *_: object) -> None:
+    def _join(self, address: str, stack: ExitStack) -> None:
+        if address != "auto" and _probe(address).startswith(("127.", "::1")):
+            _keep_to_loopback(stack)
         import ray
 
-        # Not in a thread: if one of Ray's objects is freed meanwhile, Ray ends the process without a word.
-        with self._home:
-            ray.shutdown()
-
-
-@contextmanager
-def _environment(**variables: str) -> Iterator[None]:
-    """Unlike `mock.patch.dict`, it never empties the environment, which other threads are reading."""
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        os.environ.update(before)
-        for name in variables.keys() - before.keys():
-            del os.environ[name]
+        stack.callback(ray.shutdown)
+        try:
+            with _signals_deferred():
+                ray.init(address, **_QUIET)
+        except ray.exceptions.AuthenticationError:
+            raise InputError(
+                f"the Ray cluster at {address} wants its token. Set RAY_AUTH_MODE=token, and copy the head's "
+                "~/.ray/auth_token to the same place here or put it in RAY_AUTH_TOKEN."
+            ) from None
+        except ConnectionError as error:
+            cause = str(error).splitlines()[0]
+            raise InputError(f"the Ray cluster at {address} cannot be joined: {cause} {_ADDRESS_HINT}") from None
+        except RuntimeError as error:
+            if "version mismatch" not in str(error).casefold():
+                raise
+            raise InputError(
+                f"the Ray cluster at {address} runs another Python or Ray. Every node needs the same release of "
+                f"both, down to the patch number.\n{str(error).strip()}"
+            ) from None
 
 
 def cpu_count() -> int:
+    """The CPUs that the cluster has now."""
     import ray
 
     return int(ray.cluster_resources().get("CPU", 0))
 
 
 def set_up_worker() -> None:
+    """Give a worker of embedded Ray the user's home back, since caches belong there and not in the stand-in."""
     collect_less_often()
-    if "HARNESS_HOME" in os.environ:  # in embedded Ray, caches belong in the user's home, not in the stand-in
-        os.environ["HOME"] = os.environ["HARNESS_HOME"]
+    if home := os.environ.get("HARNESS_HOME"):
+        os.environ.update(HOME=home, USERPROFILE=home)
 
 
-def _join(address: str) -> None:
-    hint = "Check --address, or pass --address local to run on this machine."
-    if address != "auto":
-        try:
-            parts = urlsplit(f"//{address}")
-            if not (parts.hostname and parts.port) or parts.path:
-                raise ValueError("it must be HOST:PORT, the head's, or auto")
-            with socket.create_connection(
-                (parts.hostname, parts.port), timeout=5
-            ) as probe:  # Ray would retry for minutes
-                if probe.getpeername()[0].startswith(("127.", "::1")):
-                    os.environ.update(_LOOPBACK_ONLY)
-        except (OSError, ValueError) as error:
-            raise InputError(f"no Ray cluster answers at {address} ({error}). {hint}") from None
-    import ray
-
+def _probe(address: str) -> str:
+    """The IP address that answers at `address`. Where none does, Ray would retry for minutes."""
     try:
-        ray.init(address, **_QUIET)
-    except (ConnectionError, ray.exceptions.AuthenticationError) as error:
-        raise InputError(
-            f"the Ray cluster at {address} cannot be joined: {str(error).splitlines()[0]} {hint}"
-        ) from None
+        parts = urlsplit(f"//{address}")
+        if not (parts.hostname and parts.port) or parts.path:
+            raise ValueError("it must be HOST:PORT, the head's, or auto")
+        with socket.create_connection((parts.hostname, parts.port), timeout=5) as probe:
+            return probe.getpeername()[0]
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Ray cluster answers at {address} ({error}). {_ADDRESS_HINT}") from None
+
+
+def _keep_to_loopback(stack: ExitStack) -> None:
+    stack.callback(internals.set_loopback_only, internals.set_loopback_only(True))
+    stack.enter_context(_environment(internals.LOOPBACK_ONLY))
+
+
+def _short_temporary_folder() -> str:
+    """The usual temporary folder, unless its name is too long for a socket, or not ASCII."""
+    for folder in (os.environ.get("RAY_TMPDIR", ""), tempfile.gettempdir(), "/tmp", "/var/tmp", "/dev/shm"):
+        suits = folder.isascii() and (len(folder) <= _LONGEST_TEMPORARY_FOLDER or sys.platform == "win32")
+        if suits and os.access(folder, os.W_OK):
+            return folder
+    raise InputError(
+        f"Ray needs a folder that can be written, whose path has at most {_LONGEST_TEMPORARY_FOLDER} ASCII "
+        "characters. Name one in RAY_TMPDIR."
+    )
+
+
+def _end_processes_of(scratch: str) -> None:
+    """End what is left of our embedded Ray. Its agents outlive a shutdown that comes while they start."""
+    for process in psutil.process_iter(["cmdline"]):
+        if any(f"{scratch}{os.sep}" in argument for argument in process.info["cmdline"] or ()):
+            with suppress(psutil.Error):
+                process.kill()
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    """Set variables for a block, and afterwards undo those and any that Ray set."""
+    before = dict(os.environ)
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in os.environ.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Hold Ctrl-C and SIGTERM until the block ends, and then put back the handlers, which Ray replaces."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
+    try:
+        yield
+    except SystemExit:  # Ray's own answer to SIGTERM
+        caught.append(signal.SIGTERM)
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])

@@ -1,120 +1,178 @@
-"""A whole run's bookkeeping. The engine asks it for jobs and tells it what became of them."""
+"""A whole run's decisions. The engine asks it for jobs, and tells it what became of them."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from harness.cli import RunError
 from harness.config import Config
-from harness.results.journal import Event, Journal, trial_records
-from harness.search.experiment import Experiment, Job
+from harness.search import work
+from harness.search.experiment import ANALYSIS, Experiment, Job, RetrainJob, TaskJob, TrialJob
 from harness.search.progress import Progress
-from harness.search.publisher import Publisher
+from harness.search.recorder import Recorder
 from harness.search.search import Search
-from harness.search.work import Report
-from trials.contract import Prepared, Task
+from harness.search.time_limit import TimeLimit
+from harness.search.work import Report, Work
+from harness.store.journal import Event, results, trial_records
+from trials.contract import Analysis, Handover, Params, Prepared, Task
 
 _MOST_LOSSES_IN_A_ROW = 4  # beyond those that one dead node can explain
+_RETRAINING_ALLOWANCE = 20  # times the timeout: a winner does every rung, and its handover, before it reports
+_TRIALS_PER_WORKER = 4  # with fewer, a sampler would propose most trials before it has seen any result
 
 
 class Campaign:
+    """Hands out the jobs of every experiment of a run, and records their reports.
+
+    Args:
+        share: Puts a value in the object store, and returns its handle.
+    """
+
     def __init__(
-        self, config: Config, task: Task, experiments: list[Experiment], journal: Journal, publisher: Publisher,
-        progress: Progress, share: Callable[[Any], Any],
+        self, config: Config, task: Task, experiments: list[Experiment], recorder: Recorder, progress: Progress,
+        limit: TimeLimit, share: Callable[[Any], Any],
     ) -> None:  # fmt: skip
         self.config = config
         self.task = task
-        self.experiments = experiments
-        self.journal = journal
-        self.publisher = publisher
+        self.recorder = recorder
         self.progress = progress
-        self._share = share  # puts a value in the object store
-        self._at_once = config.engine.trials_at_once
+        self.limit = limit
+        self.searches = [search for experiment in experiments for search in experiment.searches.values()]
+        self._share = share
         self._open = list(experiments)
         self._retries: list[Job] = []
+        self._own_code: dict[str, Any] = {}
         self._losses_in_a_row = 0
-        self._clock_start = time.perf_counter()
+        self._failures: list[str] = []
+        for experiment in experiments:
+            if experiment.seed == config.first_seed:
+                experiment.task_jobs += task.companions(experiment.dataset, experiment.split)
 
     def replay(self, events: list[Event]) -> None:
-        records, done = defaultdict(list), defaultdict(list)
+        """Take up where the journal ends. A leaderboard row stands if its searches have nothing more to run."""
+        records, rows = defaultdict(list), results(events)
         for record in trial_records(events):
             records[record.start["trial_id"].rpartition("/")[0]].append(record)
-        for event in events:
-            if event["event"] in ("result", "analysis"):
-                done[event["dataset"], event["seed"]].append(event.get("method"))
-        for experiment in self.experiments:
-            finished = done[experiment.dataset.name, experiment.seed]
-            experiment.published, experiment.analysed = set(filter(None, finished)), None in finished
-            for search in experiment.searches.values():
+        done = {(event["dataset"], event["seed"], event["what"]) for event in events if event["event"] == "analysis"}
+        for experiment in self._open:
+            owner = experiment.dataset.name, experiment.seed
+            experiment.task_jobs = [what for what in experiment.task_jobs if (*owner, what) not in done]
+            for name, search in experiment.searches.items():
                 search.replay(records[search.name])
-                self._note_failure(search)
-        self._clock_start -= max((event.get("time", 0) for event in events), default=0)
-        self.progress.update(None)
+                trials = sum(len(link.trials) for link in search.lineage)
+                is_current = (*owner, name) in rows and rows[*owner, name]["trials"] == trials
+                if is_current and all(link.searched for link in search.lineage):
+                    experiment.published.add(name)
+        self.progress.update()
 
     def next_width(self) -> int | None:
-        """The CPUs per job of the next pass of the engine; None when no work is left."""
+        """The CPUs per job of the next `Tuner`; None when no work is left."""
         self._close_finished()
         return next((max(widths) for experiment in self._open if (widths := experiment.widths())), None)
 
-    def next_job(self, width: int, light_only: bool = False) -> Job | None:
-        if light_only:
-            job = next((job for first in self._open[:1] for job in first.light_trials(self._at_once)), None)
-        elif job := next((job for job in self._retries if job.search.shards == width), None):
-            self._retries.remove(job)
-        else:
-            job = self._fresh_job(width)
+    def demand(self) -> int:
+        """The CPUs that the run could keep busy."""
+        at_once = self.config.engine.trials_at_once or math.inf
+        wanted = 0
+        for experiment in self._open:
+            wanted += len(experiment.task_jobs)
+            for search in experiment.pending():
+                left = max(search.budget - search.ended.total(), 1)
+                wanted += search.shards * int(min(at_once, left, math.ceil(search.budget / _TRIALS_PER_WORKER)))
+        return wanted
+
+    def next_job(self, width: int, cpus: int) -> Job | None:
+        """A job that takes `width` of the run's `cpus`; None if there is none until another ends."""
+        for search in self.limit.apply(self.searches, cpus):
+            self.progress.update(search)
+        job = self._retry(width) or self._fresh_job(width)
         if job:
-            self._begin(job)
-            # Not sooner, so that the first answers do not wait for it; not later, or it would end the run alone.
-            if job.experiment.half_done:
-                self._analyse(job.experiment)
+            job.experiment.under_way.add(job)
+            job.attempts, job.began = job.attempts + 1, time.monotonic()
+            self._prepare(job.experiment)
+        if isinstance(job, TrialJob):
+            job.trial.scores, job.trial.seconds = {}, 0
+            self.recorder.start(job)
         return job
 
-    def give_back(self, job: Job) -> None:
-        """It was cut off through no fault of its own, and starts again."""
-        job.attempts -= 1
-        self._retries.append(job)
+    def params(self, job: Job) -> Params:
+        """The job's config in Tune."""
+        return job.search.params(job.trial) if isinstance(job, TrialJob | RetrainJob) else {}
 
-    def report(self, job: Job, report: Report) -> None:
+    def work(self, job: Job) -> Work:
+        """What the job's worker is to do."""
+        experiment, timeout = job.experiment, self.config.engine.timeout
+        shared = {"data": experiment.shared_data(self._share)}
+        if isinstance(job, TaskJob):
+            if job.what == ANALYSIS:
+                function: Any = self.task.analysis(self._prepare(experiment)) or _no_analysis
+            else:
+                function, shared = self.task.companions(experiment.dataset, experiment.split)[job.what], {}
+            return Work(partial(work.call, function=function), shared, timeout * _RETRAINING_ALLOWANCE)
+
+        assert isinstance(job, TrialJob | RetrainJob)
+        search, trial, stage = job.search, job.trial, job.search.stage
+        options: dict[str, Any] = {"seed": experiment.seed}
+        if trial.parent:
+            shared["parent"] = trial.parent.handover
+        if stage.own_code:
+            if stage.name not in self._own_code:
+                self._own_code[stage.name] = self._share(stage.own_code)
+            shared["method"] = self._own_code[stage.name]
+        else:
+            options["method"] = stage.method
+        if isinstance(job, RetrainJob):
+            options |= {"rungs": [search.best_step(trial)], "outputs": job.outputs}
+            timeout *= _RETRAINING_ALLOWANCE
+        else:
+            options |= {"rungs": search.rungs(trial), "verify": bool(stage.own_code and not search.ranking)}
+            if stage.spec.ranked and not any(other.parent is search for other in experiment.pending()):
+                options["export_above"] = search.best_score(search.ranking[0]) if search.ranking else -math.inf
+        return Work(partial(work.train, **options), shared, timeout)
+
+    def report(self, job: Job, report: Report, is_promising: Callable[[TrialJob, int], bool]) -> bool:
+        """Record a report, and return whether the job goes on. `is_promising` is ASHA's view of a rung."""
         self._losses_in_a_row = 0
-        search, trial = job.search, job.trial
-        if job.rank is None:
-            trial.seconds += report.seconds
-            if report.valid is not None:
-                trial.scores[report.step] = report.valid
-            clock = {"time": time.perf_counter() - self._clock_start, "at": time.time()}
-            self.journal.append("step", trial_id=trial.trial_id, step=report.step, valid=report.valid, **clock)
-            return
-        search.final_seconds += report.seconds
-        if report.valid is None:
-            return
-        if "handover" in report.outputs:
-            search.handovers[job.rank] = self._share(report.outputs["handover"])
-        if "export" in report.outputs:
-            job.experiment.published.add(search.stage.name)
-            self.publisher.publish(job.experiment, search, report.outputs["export"], report.valid)
+        job.nodes |= report.nodes
+        self.recorder.log(job.name, report.log)
+        if report.error:
+            if report.breaks_contract and isinstance(job, TrialJob):
+                job.search.failure = f"it breaks the contract of a method.\n{report.error}"
+            self.end(job, "failed", report.error)
+        elif isinstance(job, TaskJob):
+            self.recorder.store_analysis(job, report.outputs["result"])
+            self.end(job, "completed")
+        elif isinstance(job, RetrainJob):
+            self._take_outputs(job, report)
+            self.end(job, "diverged" if report.valid is None else "completed")
+        elif isinstance(job, TrialJob) and (status := self._take_score(job, report, is_promising)):
+            self.end(job, status)
+        return job in job.experiment.under_way
 
     def end(self, job: Job, status: str, error: str | None = None) -> None:
-        search, trial = job.search, job.trial
-        if job.rank is not None:
-            if status != "completed":
-                search.failure = f"its best trial could not be trained again: {error or status}"
-            return
-        search.end(trial, status, error)
-        steps = search.best_step(trial) if trial.scores else 0
-        self.journal.append(
-            "end", trial_id=trial.trial_id, status=status, steps=steps, last_step=max(trial.scores, default=0),
-            valid=trial.scores[steps] if status in ("completed", "pruned") else None, params=search.chain(trial),
-            seconds=trial.seconds, attempts=job.attempts, nodes=" ".join(sorted(job.nodes)), error=error,
-        )  # fmt: skip
-        self._note_failure(search)
-        self.progress.update(search)
+        """Record how a job ended."""
+        job.experiment.under_way.discard(job)
+        if isinstance(job, TrialJob):
+            job.search.busy_seconds += (time.monotonic() - job.began) * job.cpus
+            job.search.end(job.trial, status, error)
+            self.recorder.end(job)
+            self.progress.update(job.search, job.trial)
+            self._publish_held_export(job.experiment, job.search)
+        elif isinstance(job, RetrainJob) and status != "completed":
+            job.search.disqualify(job.trial, f"it could not be trained again: {error or status}")
+            self.recorder.end(job)
+            self.progress.update(job.search, job.trial)
+            self._abandon_dependants(job)
+        elif status != "completed":
+            self._failures.append(f"{job.name}: {error}")
 
-    def lost(self, job: Job, cause: str, in_flight: int) -> None:
-        """The job's process, one of its shards or its node died."""
+    def lost(self, job: Job, cause: str, most_at_once: int) -> None:
+        """Try again a job whose process, shard or node died, unless it has had its attempts."""
         self._losses_in_a_row += 1
-        if self._losses_in_a_row > _MOST_LOSSES_IN_A_ROW + in_flight * (self.config.engine.retries + 1):
+        if self._losses_in_a_row > _MOST_LOSSES_IN_A_ROW + most_at_once * (self.config.engine.retries + 1):
             raise RunError(f"every trial dies before it reports. Is the project installed on every node?\n{cause}")
         if job.attempts > self.config.engine.retries:
             self.end(job, "failed", f"lost on each of {job.attempts} attempts: {cause}")
@@ -122,49 +180,72 @@ class Campaign:
             self._retries.append(job)
 
     def failures(self) -> list[str]:
-        return [f"{s.name}: {s.failure}" for e in self.experiments for s in e.searches.values() if s.failure]
+        """What keeps the run from being whole."""
+        return [f"{search.name}: {search.failure}" for search in self.searches if search.failure] + self._failures
+
+    def _retry(self, width: int) -> Job | None:
+        job = next((job for job in self._retries if job.cpus == width), None)
+        if job:
+            self._retries.remove(job)
+        return job
 
     def _fresh_job(self, width: int) -> Job | None:
         self._close_finished()
         for experiment in self._open:
-            if job := next(experiment.jobs(width, self._at_once), None):
+            if job := experiment.next_job(width, self.config.engine.trials_at_once):
                 return job
-            if experiment.widths() - {width}:  # finish it in the next pass before more data is loaded
+            if experiment.widths() - {width}:  # finish it under the next Tuner before more data is loaded
                 break
         return None
 
-    def _begin(self, job: Job) -> None:
-        experiment, search, trial = job.experiment, job.search, job.trial
-        self._prepare(experiment)
-        job.attempts += 1
-        if job.rank is None:
-            trial.scores, trial.seconds = {}, 0
-            self.journal.append(
-                "start", trial_id=trial.trial_id, dataset=experiment.dataset.name, seed=experiment.seed,
-                method=search.stage.name, space=search.stage.spec.space_name or search.stage.name,
-                sampled=trial.sampled, params=search.chain(trial),
-            )  # fmt: skip
+    def _take_score(self, job: TrialJob, report: Report, is_promising: Callable[[TrialJob, int], bool]) -> str | None:
+        """Record a trial's rung. Returns its status if it ends here."""
+        search, trial = job.search, job.trial
+        trial.seconds += report.seconds
+        self.recorder.step(trial, report)
+        if report.valid is None:
+            return "diverged"
+        trial.scores[report.step] = report.valid
+        if "export" in report.outputs:
+            held = search.best_export
+            if held is None or report.valid > held[0].scores.get(held[1], -math.inf):
+                search.best_export = trial, report.step, report.outputs["export"]
+        if report.step == search.stage.spec.rungs[-1]:
+            return "completed"
+        may_stop = search.ranking or not search.stage.method.partial_scores
+        return None if is_promising(job, report.step) and not (may_stop and self.limit.passed) else "pruned"
+
+    def _take_outputs(self, job: RetrainJob, report: Report) -> None:
+        job.search.retraining_seconds += report.seconds
+        if "handover" in report.outputs:
+            job.trial.handover = self._share(Handover(report.outputs["handover"]))
+        if "export" in report.outputs and report.valid is not None:
+            self.recorder.publish(job.experiment, job.search, job.trial, report.outputs["export"], report.valid)
+
+    def _publish_held_export(self, experiment: Experiment, search: Search) -> None:
+        """Spare the winner its retraining, if a worker has sent its model already."""
+        if search.searched and search.ranking and search.best_export and not search.failure:
+            (trial, step, model), search.best_export = search.best_export, None
+            if trial is search.ranking[0] and step == search.best_step(trial):
+                self.recorder.publish(experiment, search, trial, model, trial.scores[step])
+
+    def _abandon_dependants(self, job: RetrainJob) -> None:
+        """In a resumed run, later trials may build on one that can no longer be trained."""
+        for search in job.experiment.searches.values():
+            if any(trial.parent is job.trial for trial in search.trials):
+                search.failure = f"it builds on {job.trial.trial_id}, and {job.trial.error}"
 
     def _prepare(self, experiment: Experiment) -> Prepared:
         if experiment.prepared is None:
             experiment.prepared = self.task.prepare(experiment.dataset, experiment.split)
-            self.publisher.store_encoder(experiment.prepared)
+            self.recorder.store_encoder(experiment.prepared)
         return experiment.prepared
 
-    def _analyse(self, experiment: Experiment) -> None:
-        if not experiment.analysed:
-            experiment.analysed = True
-            self.publisher.analyse(self._prepare(experiment), first=experiment.seed == self.config.first_seed)
-
     def _close_finished(self) -> None:
-        for experiment in [experiment for experiment in self._open if not experiment.pending()]:
-            self._analyse(experiment)
-            experiment.release()
-            self._open.remove(experiment)
+        while finished := next((experiment for experiment in self._open if experiment.finished), None):
+            finished.release()
+            self._open.remove(finished)
 
-    @staticmethod
-    def _note_failure(search: Search) -> None:
-        if search.searched and not search.ranking:
-            errors = [trial.error for trial in search.trials if trial.error]
-            reason = f"The last error:\n{errors[-1]}" if errors else "They diverged: lower the learning rates."
-            search.failure = f"none of its {len(search.trials)} trials succeeded. {reason}"
+
+def _no_analysis(data: Any) -> Analysis:
+    return Analysis()

@@ -1,69 +1,90 @@
-"""All the searches on one split of one data set, and the order in which their work is handed out."""
+"""All the searches on one split of one data set, and the order in which their jobs are handed out."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from harness.search.search import Search, Trial
-from harness.search.work import Order
-from harness.stages import Stage
+from harness.search.stages import Stage
 from trials.contract import Dataset, Prepared, Split
 
+ANALYSIS = "analysis"
 
-@dataclass(eq=False)
+
+@dataclass(eq=False, kw_only=True)
 class Job:
-    """A trial or, if `rank` is set, one of a search's best trained again for its outputs."""
+    """What a worker runs as one Tune trial."""
 
+    name: str
     experiment: Experiment
-    search: Search
-    trial: Trial
-    rank: int | None = None
+    cpus: int = 1
     attempts: int = 0
+    began: float = 0
     nodes: set[str] = field(default_factory=set)
 
-    def order(self, data: Any = None) -> Order:
-        search, trial, experiment = self.search, self.trial, self.experiment
-        parent = search.parent.handovers[trial.sampled.get("parent", 0)] if search.parent else None
-        rungs = search.stage.spec.rungs if trial.proposal else search.stage.spec.rungs[-1:]
-        rungs = rungs if self.rank is None else [search.best_step(trial)]
-        outputs = () if self.rank is None else experiment.outputs(search, self.rank)
-        return Order(search.stage.method, search.params(trial), experiment.seed, rungs, data, parent, outputs)
+
+@dataclass(eq=False, kw_only=True)
+class TrialJob(Job):
+    """A trial of a search."""
+
+    search: Search
+    trial: Trial
+
+
+@dataclass(eq=False, kw_only=True)
+class RetrainJob(Job):
+    """One of a search's best trials, trained again for its `export`, its `handover` or both."""
+
+    search: Search
+    trial: Trial
+    outputs: tuple[str, ...]
+
+
+@dataclass(eq=False, kw_only=True)
+class TaskJob(Job):
+    """The task's analysis of the split, or one of its companion models."""
+
+    what: str
 
 
 class Experiment:
+    """One seed of one data set."""
+
     def __init__(self, dataset: Dataset, split: Split, stages: list[Stage], shards: int, sampler: str) -> None:
         self.dataset = dataset
         self.split = split
-        self.seed = seed = split.seed
+        self.seed = split.seed
+        self.name = f"{dataset.name}/{split.seed}"
         self.searches: dict[str, Search] = {}
         for stage in stages:
             parent = self.searches[stage.spec.after] if stage.spec.after else None
-            self.searches[stage.name] = Search(
-                f"{dataset.name}/{seed}/{stage.name}", stage, parent, shards, seed, sampler
-            )
+            self.searches[stage.name] = Search(f"{self.name}/{stage.name}", stage, parent, shards, self.seed, sampler)
         self.published: set[str] = set()
-        self.analysed = False
-        self.retraining: set[tuple[str, int]] = set()
+        self.task_jobs: list[str] = [ANALYSIS]  # those that have not been handed out
+        self.under_way: set[Job] = set()
         self.prepared: Prepared | None = None
         self._data: Any = None
 
-    def share(self, put: Callable[[Any], Any]) -> Any:
+    def shared_data(self, share: Callable[[Any], Any]) -> Any:
         """A handle to the trials' data in the object store."""
         if self._data is None and self.prepared:
-            self._data = put(self.prepared.data)
+            self._data = share(self.prepared.data)
         return self._data
 
     def release(self) -> None:
+        """Free the data, once nothing is pending or under way."""
         self.prepared = self._data = None
         for search in self.searches.values():
-            search.handovers.clear()
+            search.best_export = None
+            for trial in search.trials:
+                trial.handover = None
 
     @property
-    def half_done(self) -> bool:
-        searches = self.searches.values()
-        return 2 * sum(len(search.trials) for search in searches) >= sum(search.budget for search in searches)
+    def finished(self) -> bool:
+        return not (self.under_way or self.task_jobs or self.pending())
 
     def pending(self) -> list[Search]:
         """The searches that a leaderboard row still waits for, parents first."""
@@ -75,49 +96,72 @@ class Experiment:
         }
         return [search for search in self.searches.values() if search in needed]
 
-    def outputs(self, search: Search, rank: int) -> tuple[str, ...]:
-        """What is still wanted of this search's trial of this rank."""
-        export = rank == 0 and search.stage.spec.ranked and search.stage.name not in self.published
-        handover = rank not in search.handovers and any(other.parent is search for other in self.pending())
-        return ("export",) * export + ("handover",) * handover
+    def searchable(self) -> list[Search]:
+        """The pending searches that have trials to run, and whose parents have none."""
+        return [s for s in self.pending() if not s.searched and all(link.searched for link in s.lineage[:-1])]
 
     def widths(self) -> set[int]:
         """The CPUs per job of the work that can start now or is under way."""
-        return {search.shards for search in self._ready() if not search.searched or any(self._ranks(search))}
+        widths = {search.shards for search in self.searchable() if not self._lacking(search)}
+        return (
+            widths | {job.cpus for job in (*self._retrainings(), *self.under_way)} | ({1} if self.task_jobs else set())
+        )
 
-    def jobs(self, width: int, at_once: int | None) -> Iterator[Job]:
-        """Work that can start now. What others wait for comes first, so that cores are not left idle later."""
-        ready = [search for search in self._ready() if search.shards == width]
-        for search in ready:
-            for rank, trial in self._ranks(search) if search.searched else ():
-                if (search.stage.name, rank) not in self.retraining:
-                    self.retraining.add((search.stage.name, rank))
-                    yield Job(self, search, trial, rank)
-        yield from self._trials(ready, at_once)
+    def next_job(self, cpus: int, at_once: int | None) -> Job | None:
+        """The most urgent job of this width. What others wait for comes first, so that no core idles later."""
+        for retraining in self._retrainings():
+            if retraining.cpus == cpus:
+                return retraining
+        for search in sorted(self.searchable(), key=self._urgency):
+            if search.shards != cpus or self._lacking(search) or search.running >= (at_once or math.inf):
+                continue
+            if self.task_jobs and cpus == 1 and search.running and self._is_last(search):
+                break  # left any longer, the task's jobs would end the run on one core
+            if trial := search.next_trial():
+                return TrialJob(name=trial.trial_id, experiment=self, cpus=cpus, search=search, trial=trial)
+        if self.task_jobs and cpus == 1:
+            what = self.task_jobs.pop(0)
+            return TaskJob(name=f"{self.name}/{what}", experiment=self, what=what)
+        return None
 
-    def light_trials(self, at_once: int | None) -> Iterator[Job]:
-        """Those that need neither a worker's isolation nor anything from the object store."""
-        return self._trials([s for s in self._ready() if s.stage.light and s.shards == 1 and not s.parent], at_once)
+    def _is_last(self, search: Search) -> bool:
+        """Whether no stage waits for this one."""
+        return not any(other.parent is search for other in self.pending())
 
-    def _trials(self, ready: list[Search], at_once: int | None) -> Iterator[Job]:
-        pending = self.pending()
+    def _urgency(self, search: Search) -> tuple[int, bool, float]:
+        """Searches that others wait for, then idle ones, whose samplers have seen every result, then slow ones."""
+        first_trial = search.trials[0].seconds if search.trials else math.inf
+        return self._is_last(search), search.running > 0, -first_trial
 
-        def urgency(search: Search) -> tuple[bool, int, float]:
-            # A sampler that has seen the last result proposes better, so spread over searches first.
-            waiting = sum(search in other.lineage for other in pending)
-            return search.running > 0, -waiting, -search.trials[0].seconds if search.trials else -float("inf")
+    def _lacking(self, search: Search) -> list[Trial]:
+        """The parent's trials whose handovers this search needs and does not have."""
+        if search.parent is None:
+            return []
+        needed = [*search.parent.kept, *(trial.parent for trial in search.interrupted)]
+        return [trial for trial in needed if trial and trial.handover is None]
 
-        for search in sorted(ready, key=urgency):
-            if search.running < (at_once or float("inf")) and (new := search.next_trial()):
-                yield Job(self, search, new)
+    def _retrainings(self) -> Iterator[RetrainJob]:
+        """The retrainings that are wanted and not under way."""
+        wanted: dict[Trial, tuple[Search, set[str]]] = {}
 
-    def _ready(self) -> list[Search]:
-        return [
-            search
-            for search in self.pending()
-            if search.parent is None
-            or (search.parent.searched and 0 < len(search.parent.kept) == len(search.parent.handovers))
-        ]
+        def want(search: Search, trial: Trial, output: str) -> None:
+            if search.parent and trial.parent and trial.parent.handover is None:
+                want(search.parent, trial.parent, "handover")
+            else:
+                wanted.setdefault(trial, (search, set()))[1].add(output)
 
-    def _ranks(self, search: Search) -> Iterator[tuple[int, Trial]]:
-        return ((rank, trial) for rank, trial in enumerate(search.kept) if self.outputs(search, rank))
+        for search in self.pending():
+            if not all(link.searched for link in search.lineage[:-1]):
+                continue
+            if search.parent and not search.searched:
+                for trial in self._lacking(search):
+                    want(search.parent, trial, "handover")
+            elif search.searched and search.stage.spec.ranked and search.stage.name not in self.published:
+                want(search, search.ranking[0], "export")
+        busy = {job.trial for job in self.under_way if isinstance(job, RetrainJob)}
+        for trial, (search, outputs) in wanted.items():
+            if trial not in busy:
+                yield RetrainJob(
+                    name=f"{trial.trial_id} again", experiment=self, cpus=search.shards, search=search, trial=trial,
+                    outputs=tuple(sorted(outputs)),
+                )  # fmt: skip

@@ -1,22 +1,33 @@
 """The one progress display: a live bar in a terminal, and a line per finished search in a log."""
 
 import sys
-from types import TracebackType
+import time
+from typing import Self
 
 import rich.console
 import rich.progress
 
-from harness.search.experiment import Experiment
-from harness.search.search import Search
+from harness.search.search import Search, Trial
+
+_REFRESH_SECONDS = 0.25
 
 
 class Progress:
-    def __init__(self, experiments: list[Experiment], digits: int) -> None:
-        self._searches = [search for experiment in experiments for search in experiment.searches.values()]
-        self._budgets = {search: search.budget for search in self._searches}
-        self._done = dict.fromkeys(self._searches, 0)
+    """Counts ended trials, and shows each stage's first failure.
+
+    Args:
+        digits: How many decimals a score gets.
+    """
+
+    def __init__(self, searches: list[Search], digits: int) -> None:
+        self._searches = searches
         self._digits = digits
-        self._console = rich.console.Console(file=sys.stderr, markup=False, highlight=False, emoji=False)
+        self._shown_failures: set[str] = set()
+        self._announced: set[Search] = set()
+        self._refreshed = 0.0
+        self._console = rich.console.Console(
+            file=sys.stderr, markup=False, highlight=False, emoji=False, soft_wrap=True, force_jupyter=False
+        )
         self._bar = rich.progress.Progress(
             rich.progress.BarColumn(24),
             rich.progress.MofNCompleteColumn(),
@@ -26,29 +37,46 @@ class Progress:
             rich.progress.TextColumn("{task.description}", markup=False),
             console=self._console,
             transient=True,
-            refresh_per_second=4,
+            refresh_per_second=1 / _REFRESH_SECONDS,
             speed_estimate_period=3600,
             disable=not self._console.is_terminal,
         )
         self._task = self._bar.add_task("", total=None)
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Self:
         self._bar.start()
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *_: object) -> None:
         self._bar.stop()
+        for search in self._searches:
+            if failed := search.ended["failed"]:
+                self.say(
+                    f"{search.name}: {failed} of {len(search.trials)} trials failed; trials.parquet has the errors."
+                )
 
-    def update(self, changed: Search | None) -> None:
-        """Count the trials of this search again, or of all."""
-        for search in [changed] if changed else self._searches:
-            self._done[search] = sum(trial.status != "running" for trial in search.trials)
-            self._budgets[search] = search.budget
-        done, total = sum(self._done.values()), sum(self._budgets.values())
+    def say(self, text: str) -> None:
+        """Print a line above the bar."""
+        self._console.print(text)
+
+    def update(self, search: Search | None = None, ended: Trial | None = None) -> None:
+        """Count the trials again, after one of `search` has `ended`."""
+        if search and ended and ended.error and search.stage.name not in self._shown_failures:
+            self._shown_failures.add(search.stage.name)
+            self.say(f"{ended.trial_id} failed. Later failures of this stage are counted, not shown.\n{ended.error}")
+        is_news = search is not None and search.searched and search not in self._announced
+        if not is_news and time.monotonic() - self._refreshed < _REFRESH_SECONDS:
+            return
+        self._refreshed = time.monotonic()
+        done, total = sum(s.ended.total() for s in self._searches), sum(s.budget for s in self._searches)
         self._bar.update(self._task, completed=done, total=total)
-        if changed and (ranking := changed.ranking):
-            best = f"{changed.name}: best so far {ranking[0].scores[changed.best_step(ranking[0])]:.{self._digits}f}"
-            self._bar.update(self._task, description=best)
-            if changed.searched and not self._console.is_terminal:
-                left = self._bar.tasks[0].time_remaining
-                self._console.print(f"{done}/{total} trials, about {left or 0:.0f} s left. {best}", soft_wrap=True)
+        if not (search and search.ranking):
+            return
+        best = f"{search.name}: best so far {search.best_score(search.ranking[0]):.{self._digits}f}"
+        if failed := search.ended["failed"]:
+            best += f", {failed} failed"
+        self._bar.update(self._task, description=best)
+        if is_news:
+            self._announced.add(search)
+            if not self._console.is_terminal:
+                self.say(f"{done}/{total} trials, about {self._bar.tasks[0].time_remaining or 0:.0f} s left. {best}")

@@ -11,9 +11,9 @@ from harness.api import Predictor, Recommender
 from harness.refit import retrain
 from tests.helpers import HOSTILE, prepare_fit, refused, run
 from trials.errors import InputError
+from trials.fit.data.settings import FitSettings
+from trials.fit.data.synthetic import synthetic_shop
 from trials.fit.rows import read_rows
-from trials.fit.settings import FitSettings
-from trials.fit.synthetic import synthetic_shop
 
 COLUMNS = ["p_small", "p_fit", "p_large"]
 

@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from trials.batches import in_batches
 from trials.contract import Handover
 from trials.fit.method import ItemRate
+from trials.numerics.batches import in_batches
 from trials.workers import LocalWorkers
 
 

@@ -1,1 +1,22 @@
 """Clothing fit prediction (Misra, Wan and McAuley, RecSys 2018), and size advice."""
+
+from trials.entry import TaskEntry
+from trials.fit.paper import PAPER
+
+ENTRY = TaskEntry(
+    task="trials.fit.task:FitTask",
+    config="fit.yaml",
+    paper=PAPER,
+    methods={
+        "item-rate": "trials.fit.method:ItemRate",
+        "1-LV": "trials.fit.true_size:TrueSize",
+        "K-LV": "trials.fit.factorization:LatentVariables",
+        "K-LF": "trials.fit.factorization:LatentFactors",
+        "metric-learning": "trials.fit.metric_learning:MetricLearning",
+        "id-ridge": "trials.fit.id_ridge:IdRidge",
+        "boosted": "trials.fit.boosted:Boosted",
+    },
+    splits=("random", "time", "customer"),
+    sections="trials.fit.evaluation.sections:sections",
+    companions={"size-advice": "trials.fit.advice.adviser:Adviser"},
+)

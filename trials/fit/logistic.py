@@ -5,8 +5,8 @@ Both run at every rung of every trial, where scikit-learn's solver would cost mo
 
 import numpy as np
 
-from trials.compiled import kernel
 from trials.fit.paper import FIT, LARGE, SMALL
+from trials.numerics.compiled import kernel
 
 _BLOCK_ROWS = 1024
 _MAX_ITERATIONS = 30

@@ -4,11 +4,11 @@ from abc import abstractmethod
 
 import numpy as np
 
-from trials.batches import in_batches
 from trials.contract import Method, Model
+from trials.fit.evaluation.metrics import average_auc
 from trials.fit.logistic import calibrate, fit_calibration
-from trials.fit.metrics import average_auc
 from trials.fit.rows import FitData, Rows
+from trials.numerics.batches import in_batches
 from trials.settings import MethodSpec
 
 _BATCH_ROWS = 16_000
@@ -66,8 +66,6 @@ def label_counts(ids: np.ndarray, labels: np.ndarray, size: int) -> np.ndarray:
 
 class ItemRate(FitMethod):
     """Each item's label shares, smoothed towards the shop's with `smoothing` rows' weight."""
-
-    light = True
 
     @classmethod
     def check(cls, spec: MethodSpec) -> None:

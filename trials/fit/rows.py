@@ -10,11 +10,12 @@ from uuid import uuid4
 import numpy as np
 import pandas as pd
 
-from trials import ragged
-from trials.contract import Memo, Model
-from trials.fit.settings import FitSettings
-from trials.fit.sizes import SizeScales
-from trials.fit.transactions import Purchases, read_purchases
+from trials.contract import Model
+from trials.fit.data.settings import FitSettings
+from trials.fit.data.sizes import SizeScales
+from trials.fit.data.transactions import Purchases, read_purchases
+from trials.memo import Memo
+from trials.numerics import ragged
 from trials.reading.text import BLANK, Text, pack, unpack
 
 UNSEEN = BLANK

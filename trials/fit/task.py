@@ -8,16 +8,18 @@ import pandas as pd
 
 from trials.contract import DEMO, Analysis, Dataset, Evaluation, Method, Model, Prepared, Split, Task
 from trials.errors import InputError
-from trials.fit import analysis, metrics, published
-from trials.fit.history import find_pairs, pair_keys
+from trials.fit.boosted.history import find_pairs, pair_keys
+from trials.fit.data import published
+from trials.fit.data.settings import FitSettings
+from trials.fit.data.sizes import MAX_SIZES_PER_ITEM
+from trials.fit.data.splits import assign_folds, check_classes, split_transactions
+from trials.fit.data.synthetic import synthetic_shop
+from trials.fit.data.transactions import Reading, Transactions, read_transactions
+from trials.fit.evaluation import metrics
+from trials.fit.evaluation import tables as analysis
 from trials.fit.method import FitMethod
 from trials.fit.paper import CLASSES, FIT
 from trials.fit.rows import UNSEEN, FitData, build_encoder, describe_basis, read_rows
-from trials.fit.settings import FitSettings
-from trials.fit.sizes import MAX_SIZES_PER_ITEM
-from trials.fit.splits import assign_folds, check_classes, split_transactions
-from trials.fit.synthetic import synthetic_shop
-from trials.fit.transactions import Reading, Transactions, read_transactions
 from trials.reading.table import dataset_name, fingerprint, naming
 from trials.reading.text import Text
 
@@ -32,7 +34,12 @@ class FitTask(Task):
     held_out_keys = ("calibration",)
     settings: FitSettings
 
-    def load(self, source: str, split: str) -> Dataset:
+    def load(self, source: str | pd.DataFrame, split: str | None) -> Dataset:
+        return replace(self._load(source, split), split=split or "random")
+
+    def _load(self, source: str | pd.DataFrame, split: str | None) -> Dataset:
+        if isinstance(source, pd.DataFrame):
+            return self.describe("DataFrame", read_transactions(source, self.settings, split == "time"))
         if source == DEMO:
             reading = read_transactions(synthetic_shop(), FitSettings(), split == "time")
             return replace(self.describe(DEMO, reading), synthetic=True)
@@ -119,8 +126,12 @@ class FitTask(Task):
             tables=tables,
         )
 
+    def analysis(self, prepared):
+        held = replace(prepared, data=None)
+        return lambda data: self.analyse(replace(held, data=data))
+
     def analyse(self, prepared: Prepared) -> Analysis:
-        from trials.fit.advice import fit_advice, held_out_accuracy
+        from trials.fit.advice.choice import fit_advice, held_out_accuracy
 
         rows: Transactions = prepared.dataset.rows
         train, test, labels = prepared.data.train, prepared.test, rows.label[prepared.split.test]
@@ -143,10 +154,13 @@ class FitTask(Task):
 
     def companions(self, dataset: Dataset, split: Split) -> dict[str, Model]:
         """Advice must know every size that a customer has returned, so it learns from all rows."""
-        from trials.fit.advice import fit_advice
+        from trials.fit.advice.choice import fit_advice
 
-        prepared = self.prepare(dataset, split.for_refit())
-        return {"size-advice": prepared.encoder | fit_advice(prepared.data)}
+        def train():
+            prepared = self.prepare(dataset, split.for_refit())
+            return prepared.encoder | fit_advice(prepared.data)
+
+        return {"size-advice": train}
 
     def answer(self, encoder: Model, method: type[Method], model: Model, source: Path | pd.DataFrame) -> pd.DataFrame:
         assert issubclass(method, FitMethod)

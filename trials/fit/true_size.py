@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trials import lanes, ragged
-from trials.compiled import kernel
 from trials.contract import Model
-from trials.fit.factorization import next_size_up
+from trials.fit.factorization.methods import next_size_up
+from trials.fit.factorization.projection import project
+from trials.fit.factorization.shard import CLASSIFIER_ROWS
 from trials.fit.logistic import fit_logistic, predict_logistic
 from trials.fit.method import FitMethod
 from trials.fit.paper import FIT, LARGE, SMALL
-from trials.fit.projection import project
 from trials.fit.rows import UNSEEN, FitData, Rows
-from trials.fit.shard import CLASSIFIER_ROWS
+from trials.numerics import lanes, ragged
+from trials.numerics.compiled import kernel
 from trials.settings import MethodSpec
 
 _GLOBAL_ROWS = 20_000  # three numbers need no more

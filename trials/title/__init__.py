@@ -1,1 +1,19 @@
 """Next-product-title prediction (Suzuki et al., KDD Cup 2023)."""
+
+from trials.entry import TaskEntry
+from trials.title.paper import PAPER
+
+ENTRY = TaskEntry(
+    task="trials.title.task:TitleTask",
+    config="title.yaml",
+    paper=PAPER,
+    methods={
+        "rules": "trials.title.rules:Rules",
+        "learned-cut": "trials.title.learned_cut:LearnedCut",
+        "next-item": "trials.title.consensus:ScreenedNextItem",
+        "consensus": "trials.title.consensus:Consensus",
+    },
+    splits=("random",),
+    sections="trials.title.evaluation.sections:sections",
+    output_columns=("locale", "next_item_prediction"),  # the contest's submission
+)

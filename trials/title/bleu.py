@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from sacrebleu.metrics import BLEU
 
-from trials.title.matching import ORDERS, single_matches
-from trials.title.tokens import Titles
+from trials.title.data.tokens import Titles
+from trials.title.evaluation.matching import ORDERS, single_matches
 
 MATCHES, TOTALS, LENGTH, REFERENCE_LENGTH = slice(0, 4), slice(4, 8), 8, 9
 

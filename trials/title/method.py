@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trials.batches import in_batches
-from trials.contract import Memo, Method, Model
+from trials.contract import Method, Model
+from trials.memo import Memo
+from trials.numerics.batches import in_batches
 from trials.title.bleu import Answers, answer_statistics, bleu
-from trials.title.rule_table import RuleTable
-from trials.title.sessions import Sessions
-from trials.title.tokens import Titles
+from trials.title.data.sessions import Sessions
+from trials.title.data.tokens import Titles
+from trials.title.evaluation.rule_table import RuleTable
 
 _BATCH_SESSIONS = 2_000  # few enough for their words to stay in the cache
 

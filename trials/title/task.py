@@ -1,5 +1,7 @@
 """The title task, as the harness sees it."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,22 +15,21 @@ from trials.reading.table import dataset_name, fingerprint
 from trials.reading.text import Text
 from trials.settings import MethodSpec
 from trials.title.bleu import Answers, answer_statistics, bleu, bleu_influence
+from trials.title.data.sessions import Catalogue, read_sessions
+from trials.title.data.settings import TitleSettings
+from trials.title.data.shop import Shop, find_files, read_shop
+from trials.title.data.synthetic import synthetic_shop
+from trials.title.data.tokens import Titles, prefix, scorer, tokenise_titles
+from trials.title.evaluation.rule_table import RuleTable, gather_rule_table
 from trials.title.method import Queries, TitleData, TitleMethod
 from trials.title.paper import AMAZON_M2, AMAZON_M2_LOCALES
-from trials.title.rule_table import RuleTable, gather_rule_table
-from trials.title.rules import per_locale
-from trials.title.sessions import Catalogue, read_sessions
-from trials.title.settings import TitleSettings
-from trials.title.shop import Shop, find_files, read_shop
-from trials.title.synthetic import synthetic_shop
-from trials.title.tokens import WORD_BY_WORD, Titles, prefix, scorer, tokenise_titles
+from trials.title.rules.method import per_locale
 from trials.workers import LocalWorkers, Workers
 
 MAX_VALIDATION_SESSIONS = 50_000  # the rest of the tenth is trained on
 _FEWEST_SESSIONS, _FEWEST_TO_RANK = 20, 200
 _GRID = np.mgrid[1:61, 1:61, 0:6].reshape(3, -1).T
 _SAMPLES = 6
-_TITLES_TOKENISED_ALONE = 200_000  # in about the time that Ray takes to start
 _BASES = ("no viewed product is known", "an earlier product: the last is unknown", "the last viewed product")
 
 
@@ -49,9 +50,9 @@ class TitleTask(Task):
         self._titles: dict[str, Titles] = {}
         self._rule_tables: dict[tuple[str, int], RuleTable] = {}
 
-    def load(self, source: str, split: str) -> Dataset:
-        if split != "random":
-            raise InputError(f"--split {split} is for the fit task: sessions have no dates or customers.")
+    def load(self, source: str | pd.DataFrame, split: str | None) -> Dataset:
+        if isinstance(source, pd.DataFrame):
+            raise InputError("the title task reads products and sessions, so `data` names the folder that holds both.")
         if source == DEMO:
             name, shop = DEMO, read_shop(*synthetic_shop(), None, TitleSettings())
             test = None
@@ -102,9 +103,6 @@ class TitleTask(Task):
 
     def plan(self, dataset: Dataset, methods: dict[str, MethodSpec]) -> dict[str, MethodSpec]:
         return per_locale(methods, dataset.summary["locales"]) if self.settings.per_locale else methods
-
-    def needs_warming(self, dataset: Dataset) -> bool:
-        return len(dataset.rows.titles) > _TITLES_TOKENISED_ALONE or self.settings.tokenizer not in WORD_BY_WORD
 
     def warm(self, dataset: Dataset, split: Split, workers: Workers) -> None:
         shop: Shop = dataset.rows
@@ -160,14 +158,8 @@ class TitleTask(Task):
         metrics = {"changed": float(changed.mean())}
         return Evaluation(bleu(rows.sum(axis=0)), metrics, predictions, bleu_influence(rows), test, tables)
 
-    def analyse(self, prepared: Prepared) -> Analysis:
-        data: TitleData = prepared.data
-        words = np.bincount(data.train.titles.words(data.train.title_of))
-        tables = {
-            "word_counts": pd.DataFrame({"words": np.arange(len(words)), "products": words}),
-            "grid": pd.DataFrame(_GRID, columns=["x", "y", "z"]).assign(bleu=data.rule_table.grid(_GRID)),
-        }
-        return Analysis(tables, too_small=len(prepared.test) < _FEWEST_TO_RANK)
+    def analysis(self, prepared: Prepared) -> Callable[[TitleData], Analysis]:
+        return partial(_analyse, test_sessions=len(prepared.test))
 
     def answer(self, encoder: Model, method: type[Method], model: Model, source: Path | pd.DataFrame) -> pd.DataFrame:
         assert issubclass(method, TitleMethod)
@@ -190,6 +182,15 @@ class TitleTask(Task):
                 "basis": pd.Categorical.from_codes(basis, _BASES),
             }
         )
+
+
+def _analyse(data: TitleData, test_sessions: int) -> Analysis:
+    words = np.bincount(data.train.titles.words(data.train.title_of))
+    tables = {
+        "word_counts": pd.DataFrame({"words": np.arange(len(words)), "products": words}),
+        "grid": pd.DataFrame(_GRID, columns=["x", "y", "z"]).assign(bleu=data.rule_table.grid(_GRID)),
+    }
+    return Analysis(tables, too_small=test_sessions < _FEWEST_TO_RANK)
 
 
 def _is_amazons(catalogue: Catalogue) -> bool:

@@ -14,7 +14,7 @@ import yaml
 
 from harness.refit import retrain
 from tests.helpers import Command, events, refused, run, until
-from trials.fit.synthetic import synthetic_shop
+from trials.fit.data.synthetic import synthetic_shop
 
 SLOW = {
     "trials": 40,

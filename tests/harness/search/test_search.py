@@ -1,10 +1,10 @@
 import pytest
+from harness.run import auto_shards
 
 from harness.config import read_yaml, resolve
-from harness.results.journal import Journal, TrialRecord, read_events
-from harness.run import auto_shards
 from harness.search.search import Search
-from harness.stages import Stage
+from harness.search.stages import Stage
+from harness.store.journal import Journal, TrialRecord, read_events
 from trials.errors import InputError
 from trials.fit.method import ItemRate
 from trials.settings import MethodSpec

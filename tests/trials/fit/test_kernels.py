@@ -12,12 +12,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from trials import lanes
-from trials.fit import effects, logistic, metrics, sgd
-from trials.fit.neighbours import vote
-from trials.fit.projection import project
-from trials.fit.prototypes import choose_prototypes
+from trials.fit import logistic
+from trials.fit.boosted import effects
+from trials.fit.evaluation import metrics
+from trials.fit.factorization import sgd
+from trials.fit.factorization.projection import project
+from trials.fit.metric_learning.neighbours import vote
+from trials.fit.metric_learning.prototypes import choose_prototypes
 from trials.fit.true_size import minimise_hinges
+from trials.numerics import lanes
 
 seeds = st.integers(0, 10_000)
 

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.results import storage
+from harness.store import files
 from tests.helpers import prepare_fit, trained
-from trials.fit.factorization import represent
-from trials.fit.metrics import average_auc
-from trials.fit.synthetic import synthetic_shop
-from trials.fit.transactions import read_transactions
+from trials.fit.data.synthetic import synthetic_shop
+from trials.fit.data.transactions import read_transactions
+from trials.fit.evaluation.metrics import average_auc
+from trials.fit.factorization.methods import represent
 
 METHODS = ["item-rate", "1-LV-LR", "K-LV-LR", "K-LF-LR", "K-LV-ML", "K-LF-ML", "id-ridge", "boosted"]
 every_method = pytest.mark.parametrize("name", METHODS)
@@ -66,8 +66,8 @@ def test_stopping_at_a_rung_changes_nothing(name, prepared):
 def test_a_saved_model_answers_unseen_and_empty_input(name, shop, tmp_path):
     task, prepared = prepare_fit(shop)
     method = trained("fit", name, prepared.data)
-    storage.write_model(tmp_path / "model.npz", method.export())
-    model = storage.read_model(tmp_path / "model.npz")
+    files.write_model(tmp_path / "model.npz", method.export())
+    model = files.read_model(tmp_path / "model.npz")
     again = task.answer(prepared.encoder, type(method), model, shop.iloc[prepared.split.test])
     np.testing.assert_array_equal(again.iloc[:, :3].T, method.probabilities(method.export(), prepared.test))
 

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from trials.errors import InputError
-from trials.fit.settings import FitSettings
-from trials.fit.transactions import read_purchases, read_transactions
+from trials.fit.data.settings import FitSettings
+from trials.fit.data.transactions import read_purchases, read_transactions
 from trials.reading import formats
-from trials.title.settings import TitleSettings
-from trials.title.shop import read_shop
+from trials.title.data.settings import TitleSettings
+from trials.title.data.shop import read_shop
 
 FIT = pd.DataFrame(
     {

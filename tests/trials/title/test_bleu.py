@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from trials.reading.text import Text
 from trials.title.bleu import Answers, answer_statistics, bleu, bleu_influence
-from trials.title.matching import expected_matches
-from trials.title.rule_table import gather_rule_table, words_kept
-from trials.title.tokens import prefix, tokenise_titles
+from trials.title.data.tokens import prefix, tokenise_titles
+from trials.title.evaluation.matching import expected_matches
+from trials.title.evaluation.rule_table import gather_rule_table, words_kept
 from trials.workers import LocalWorkers
 
 WORDS = [

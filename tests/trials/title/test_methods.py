@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from harness.results import storage
-from harness.stages import make_task
+from harness.search.stages import make_task
+from harness.store import files
 from tests.helpers import trained
 
 METHODS = ["Baseline", "Rule1+2", "learned-cut", "consensus"]
@@ -27,8 +27,8 @@ def demo(task):
 @pytest.mark.parametrize("name", METHODS)
 def test_a_saved_model_answers_every_row(name, task, demo, tmp_path):
     method = trained("title", name, demo.data, steps=100 if name in METHODS[:2] else None)
-    storage.write_model(tmp_path / "model.npz", method.export())
-    model = storage.read_model(tmp_path / "model.npz")
+    files.write_model(tmp_path / "model.npz", method.export())
+    model = files.read_model(tmp_path / "model.npz")
     rows = pd.DataFrame(
         {"prev_items": ["['B000000003']", "['B000000003' 'new']", "['new']", None], "locale": ["UK", "UK", "DE", "XX"]}
     )

@@ -1,0 +1,1 @@
+"""Statistics, tables and the page, made from run folders. Nothing here imports Ray."""

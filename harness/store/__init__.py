@@ -1,0 +1,1 @@
+"""The run folder: its files, its journal and its migrations. Nothing here imports Ray."""

@@ -1,0 +1,5 @@
+"""`boosted`: the id model, out-of-fold features, trees and a small network."""
+
+from trials.fit.boosted.method import Boosted
+
+__all__ = ["Boosted"]

@@ -1,0 +1,50 @@
+"""The size that a purchase would be expected to have: body + item offset + customer offset."""
+
+import numpy as np
+
+from trials.contract import Model
+from trials.fit.data.body import GROWS_WITH_SIZE
+from trials.fit.rows import FitData, Rows
+from trials.numerics import forest, trees
+
+_BODY_ROWS = 100_000
+_ITEM_PRIOR, _CUSTOMER_PRIOR = 2.0, 1.0  # rows' worth of pull towards no offset
+
+
+def shrunk_mean(ids: np.ndarray, values: np.ndarray, size: int, prior: float) -> np.ndarray:
+    """Per id, and a last entry of zero for unseen ids."""
+    return (np.bincount(ids, values, size + 1) / (np.bincount(ids, minlength=size + 1) + prior)).astype(np.float32)
+
+
+def _body(rows: Rows) -> tuple[np.ndarray, list[int]]:
+    names = [name for name in rows.numbers if name in (*GROWS_WITH_SIZE, "age")]
+    columns = [rows.numbers[name] for name in names] or [np.zeros(len(rows), np.float32)]
+    return np.column_stack(columns), [int(name != "age") for name in names] or [0]
+
+
+def fit_body_size(data: FitData) -> Model:
+    """Trees from body measures to size, constrained never to fall as a measure grows."""
+    rows = data.train.take(slice(_BODY_ROWS))
+    body, directions = _body(rows)
+    params = {"learning_rate": 0.2, "num_leaves": 24, "min_data_in_leaf": 10, "feature_fraction": 1, "lambda_l2": 0}
+    expected = np.full(len(rows), rows.size.mean())
+    for rounds in (15, 50):  # items may be on different scales, so alternate with their offsets
+        offset = shrunk_mean(rows.item, rows.size - expected, data.items, _ITEM_PRIOR)
+        examples = trees.dataset(body, rows.size - offset[rows.item])
+        booster = trees.start(examples, params, 0, monotone_constraints=directions)
+        trees.grow(booster, rounds)
+        expected = forest.predict(stored := trees.dump(booster), body)
+    return {"body_trees": stored, "size_spread": np.array(np.std(rows.size - expected) or 1, np.float32)}
+
+
+def body_size(model: Model, rows: Rows) -> np.ndarray:
+    return forest.predict(model["body_trees"], _body(rows)[0])
+
+
+def fit_offsets(rows: Rows, gap: np.ndarray, data: FitData) -> Model:
+    """Explain `gap`, a size minus the body's, by an offset per item and per customer."""
+    customer = np.zeros(data.customers + 1, np.float32)
+    for _ in range(3):
+        item = shrunk_mean(rows.item, gap - customer[rows.customer], data.items, _ITEM_PRIOR)
+        customer = shrunk_mean(rows.customer, gap - item[rows.item], data.customers, _CUSTOMER_PRIOR)
+    return {"item_offset": item, "customer_offset": customer}

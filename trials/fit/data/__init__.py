@@ -1,0 +1,1 @@
+"""From a shop's files to typed transactions, and their splits."""

@@ -1,0 +1,1 @@
+"""Vectors, ragged arrays, tree scoring, and the decorator that compiles kernels."""

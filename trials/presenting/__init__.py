@@ -1,0 +1,1 @@
+"""What a task builds its sections of the report from."""

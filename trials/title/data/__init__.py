@@ -1,0 +1,1 @@
+"""From Amazon-M2's files to sessions, a catalogue and tokens."""

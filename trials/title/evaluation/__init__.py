@@ -1,0 +1,1 @@
+"""N-gram matches, and the report's tables and figures."""
