@@ -59,7 +59,11 @@ def driver() -> Iterator[Row]:
         around = 1000 if trials == 1500 else trials - 250
         first, last = ended[around - 250], ended[around + 249]
         per_trial = np.diff(np.interp([first, last], used.index, used))[0] / 499
-        yield Row(f"The driver's CPU per trial, over the 500 trials around trial {around:,}", f"{per_trial * 1e3:.1f} ms", target="10 ms")
+        yield Row(
+            f"The driver's CPU per trial, over the 500 trials around trial {around:,}",
+            f"{per_trial * 1e3:.1f} ms",
+            target="10 ms",
+        )
         if trials == 1500:
             busy = trials * _SECONDS / _CPUS / (ended[-1] - ended[0] + _SECONDS)
             settled = (trials - 300) * _SECONDS / _CPUS / (ended[-1] - ended[299])

@@ -12,29 +12,42 @@ stages:
     class: 1-LV
     space_name: ordinal
     trials: 24
-    rungs: [3, 9, 27]  # rounds of the three phases
+    rungs: [2, 6]  # rounds of the phases
     space:
-      customer_l2: {low: 0.1, high: 1000.0, log: true}
-      product_l2: {low: 0.003, high: 30.0, log: true}
+      customer_l2: {low: 1.0, high: 1000.0, log: true}
+      item_l2: {low: 0.3, high: 30.0, log: true}
+      product_l2: {low: 1.0, high: 1000.0, log: true}
+      misfit_weight: {low: 1.0, high: 8.0, log: true}
       start_weight: {low: 0.05, high: 5.0, log: true}
-      classifier_l2: {low: 1.0e-6, high: 1.0e-2, log: true}
+      held_out: 0.1
+      classifier_l2: 1.0e-5
 
   K-LV-LR: &ordinal
     class: K-LV
     space_name: ordinal
-    trials: 60
-    rungs: [3, 9, 27]  # epochs
+    trials: 48
+    rungs: [6, 15, 45]  # epochs
     space:
-      K: {low: 2, high: 15}
-      bias_rate: {low: 0.01, high: 3.0, log: true}
-      factor_rate: {low: 0.001, high: 3.0, log: true}
-      global_rate: {low: 0.001, high: 3.0, log: true}
-      l2: {low: 0.01, high: 3.0, log: true}
-      customer_l2: {low: 1.0, high: 1000.0, log: true}
-      product_l2: {low: 0.3, high: 30.0, log: true}
-      start_scale: {low: 0.001, high: 1.0, log: true}
-      start_threshold: {low: 0.5, high: 5.0, log: true}
-      classifier_l2: {low: 1.0e-4, high: 0.1, log: true}
+      K: {low: 1, high: 8}
+      prior: sizes
+      start: sizes
+      start_slope: {low: 0.05, high: 0.6, log: true}
+      misfit_weight: {low: 1.0, high: 5.0, log: true}
+      softness: {low: 1.0, high: 8.0, log: true}
+      optimiser: adam
+      rate: {low: 0.03, high: 0.4, log: true}
+      customer_rate: {low: 0.1, high: 3.0, log: true}
+      global_rate: {low: 0.005, high: 0.1, log: true}
+      customer_l2: {low: 3.0, high: 60.0, log: true}
+      customer_factor_l2: {low: 2.0, high: 1000.0, log: true}
+      item_l2: {low: 5.0, high: 60.0, log: true}
+      item_factor_l2: {low: 1.0, high: 30.0, log: true}
+      item_slope_l2: {low: 10.0, high: 500.0, log: true}
+      product_l2: {low: 30.0, high: 1000.0, log: true}
+      global_l2: 0
+      held_out: 0.1
+      sample_epochs: 15
+      classifier_l2: 1.0e-3
 
   K-LF-LR:
     <<: *ordinal
@@ -44,11 +57,11 @@ stages:
     class: metric-learning
     after: K-LV-LR
     space_name: prototype+lmnn
-    trials: 24
-    rungs: [2, 10, 50]  # L-BFGS iterations
+    trials: 20
+    rungs: [2, 8, 24]  # L-BFGS iterations
     space:
       # The prototype space
-      n: {low: 100, high: 800, log: true}
+      n: {low: 200, high: 800, log: true}
       r_small: &r {low: 0.0, high: 0.1}
       r_fit: *r
       r_large: *r
@@ -59,14 +72,61 @@ stages:
       q_fit: *q
       q_large: *q
       # The LMNN space
-      neighbours: {low: 3, high: 60, log: true}
+      start: discriminant
+      neighbours: {low: 10, high: 100, log: true}
       mu: {low: 0.05, high: 0.95}
-      dimensions: {low: 1, high: 12}
-      k: {low: 0.03, high: 0.4, log: true}
+      dimensions: {low: 1, high: 4}
+      k: {low: 0.05, high: 0.4, log: true}
 
   K-LF-ML:
     <<: *metric
     after: K-LF-LR
+
+  # The paper's own settings, with no search. `--config table2` runs them.
+  K-LF-LR(paper):
+    class: K-LF
+    ranked: false
+    keep: 1
+    space_name: ordinal
+    rungs: [450]
+    space:
+      K: 10
+      prior: zero
+      start: paper
+      start_slope: 0
+      misfit_weight: 1
+      softness: 0
+      optimiser: plain
+      rate: &plain_rate 0.15  # the paper gives none; see docs/methods.md
+      customer_rate: *plain_rate
+      global_rate: *plain_rate
+      customer_l2: &lambda 2
+      customer_factor_l2: *lambda
+      item_l2: *lambda
+      item_factor_l2: *lambda
+      item_slope_l2: *lambda
+      product_l2: *lambda
+      global_l2: *lambda
+      held_out: 0
+      sample_epochs: 0
+      classifier_l2: 1.0e-5
+
+  K-LF-ML(paper):
+    class: metric-learning
+    after: K-LF-LR(paper)
+    ranked: false
+    space_name: prototype+lmnn
+    rungs: [50]
+    space:
+      {start: identity, n: 100, r_small: 1200, r_fit: 1200, r_large: 1200, p_small: 1.0, p_fit: 1.0, p_large: 1.0,
+       q_small: 0.0, q_fit: 0.0, q_large: 0.0, neighbours: 53, mu: 0.5, dimensions: 12, k: 0.177}  # k: 53 of 300
+
+  ordered:
+    class: ordered
+    always: true
+    space_name: boosting
+    rungs: [20, 50, 100]  # rounds
+    space: {learning_rate: 0.12, num_leaves: 16, min_data_in_leaf: 200, feature_fraction: 0.6, lambda_l2: 30.0}
 
   id-ridge:
     class: id-ridge

@@ -255,6 +255,6 @@ class Task(ABC):
         """Return, for each kind of id, the share of those in the encoder `known` that the encoder `new` lacks."""
         return {}
 
-    def upgrade(self, name: str, model: Model) -> Model:
+    def upgrade(self, name: str, model: Model, encoder: Model) -> Model:
         """Return a model of run folder format 1 in today's form. `name` is its method's or companion's."""
         return model

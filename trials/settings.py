@@ -109,13 +109,16 @@ class MethodSpec(Settings):
             return [domain.low, domain.high]
         return domain if isinstance(domain, list) else [domain]
 
-    def require(self, **bounds: tuple[float, float]) -> None:
-        """Refuse a space whose parameters are not exactly these, each within its bounds."""
-        if unknown := self.space.keys() - bounds.keys():
-            raise ValueError(f"unknown parameter {min(unknown)!r}; it takes {', '.join(bounds) or 'none'}")
-        for name, (low, high) in bounds.items():
+    def require(self, **allowed: tuple[Any, ...]) -> None:
+        """Refuse a space whose parameters are not exactly these. Each gives its bounds, or the words that it takes."""
+        if unknown := self.space.keys() - allowed.keys():
+            raise ValueError(f"unknown parameter {min(unknown)!r}; it takes {', '.join(allowed) or 'none'}")
+        for name, limits in allowed.items():
             if name not in self.space:
                 raise ValueError(f"the parameter {name!r} is missing")
             for value in self.extremes(name):
-                if not isinstance(value, int | float) or not low <= value <= high:
-                    raise ValueError(f"{name} is {value!r}; it must be a number from {low:,} to {high:,}")
+                if isinstance(limits[0], str):
+                    if value not in limits:
+                        raise ValueError(f"{name} is {value!r}; it must be {' or '.join(limits)}")
+                elif not isinstance(value, int | float) or not limits[0] <= value <= limits[1]:
+                    raise ValueError(f"{name} is {value!r}; it must be a number from {limits[0]:,} to {limits[1]:,}")

@@ -11,6 +11,12 @@ class Group(Protocol):
     def call(self, method: str, *args: Any) -> list[Any]:
         """Start `method` on every object. The replies may be pending, and can be passed on as `args`."""
 
+    def call_each(self, method: str, args: list[tuple[Any, ...]]) -> list[Any]:
+        """As `call`, with each object's own arguments."""
+
+    def scatter(self, method: str, *args: Any) -> list[list[Any]]:
+        """As `call`, where `method` returns one value for each object. Returns, per object, the values meant for it."""
+
     def gather(self, replies: list[Any]) -> list[Any]:
         """Wait for the replies to a `call`."""
 
@@ -28,9 +34,15 @@ class LocalGroup:
         self.members = members
 
     def call(self, method: str, *args: Any) -> list[Any]:
-        replies = [getattr(member, method)(*args) for member in self.members]
+        return self.call_each(method, [args] * len(self.members))
+
+    def call_each(self, method: str, args: list[tuple[Any, ...]]) -> list[Any]:
+        replies = [getattr(member, method)(*own) for member, own in zip(self.members, args, strict=True)]
         # As between processes, one member's later work must not change a reply that another will read.
         return deepcopy(replies) if len(replies) > 1 else replies
+
+    def scatter(self, method: str, *args: Any) -> list[list[Any]]:
+        return list(map(list, zip(*self.call(method, *args), strict=True)))
 
     def gather(self, replies: list[Any]) -> list[Any]:
         return replies

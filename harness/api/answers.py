@@ -94,8 +94,8 @@ class Predictor:
         is_own_method = stage["class"] not in self.entry.methods
         self._model = stored_model(folder, record["name"], version, self.method, is_own_method, trust_code)
         if origin.get("model_format") == 1:
-            self._encoder = self._task.upgrade("encoder", self._encoder)
-            self._model = self._task.upgrade(stage["class"], self._model)
+            self._encoder = self._task.upgrade("encoder", self._encoder, self._encoder)
+            self._model = self._task.upgrade(stage["class"], self._model, self._encoder)
 
     def predict(self, rows: Rows) -> pd.DataFrame:
         """Answer `rows`: a DataFrame, a path, a dict or a list of dicts. There is one answer per row, in order."""
@@ -135,7 +135,7 @@ class _Companion:
             )
         model = files.read_model(path)
         if origin.get("model_format") == 1:
-            model = task.upgrade(name, model)
+            model = task.upgrade(name, model, model)
         self._answerer = resolve_name(companions[name])(model, task.settings)
 
 

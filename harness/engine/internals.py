@@ -48,3 +48,11 @@ class Unsaved:
 
     def __getstate__(self) -> dict[str, Any]:
         return {}
+
+
+class AllDone(Exception):
+    """Raised by a callback to leave `Tuner.fit`, which then stops its actors and passes the exception on.
+
+    Left to end by itself, Tune writes out every trial and reads it back, at about 4 ms each, for a result
+    that we do not use.
+    """

@@ -18,7 +18,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler, FIFOScheduler
 
 from harness.engine.capacity import Capacity
-from harness.engine.internals import Unsaved, asha_continues
+from harness.engine.internals import AllDone, Unsaved, asha_continues
 from harness.engine.trainable import REPORT, WORK, JobRunner
 from harness.search.campaign import Campaign
 from harness.search.experiment import Job, TrialJob
@@ -54,6 +54,7 @@ class JobSearcher(Unsaved, tune.search.Searcher):
         self.width = width
         self.jobs: dict[str, Job] = {}  # by Tune's trial id
         self.most_at_once = 0
+        self.exhausted = False
         self._stalled = False  # asking again is pointless until some job ends
 
     def suggest(self, trial_id: str) -> Any:
@@ -62,7 +63,8 @@ class JobSearcher(Unsaved, tune.search.Searcher):
         job = self.campaign.next_job(self.width, self.capacity.cpus)
         if job is None:
             self._stalled = True
-            return None if self.jobs else self.FINISHED
+            self.exhausted = not self.jobs
+            return self.FINISHED if self.exhausted else None
         self.jobs[trial_id] = job
         self.most_at_once = max(self.most_at_once, len(self.jobs))
         return self.campaign.params(job)
@@ -159,6 +161,8 @@ class Watch(Unsaved, tune.Callback):
         if self.scheduler.failure:
             raise self.scheduler.failure
         self.campaign.recorder.check()
+        if self.searcher.exhausted and not self.trackers:  # trackers' files are copied by Tune's own ending
+            raise AllDone
         self.searcher.capacity.update(self.campaign.demand, self.searcher.width)
 
     def _tell_trackers(self, event: str, iteration: int, trials: list[Any], trial: Any, **info: Any) -> None:
@@ -178,7 +182,8 @@ def run_campaign(campaign: Campaign, capacity: Capacity, trackers: list[tune.Cal
         storage = str(tracker_folder.resolve()) if trackers else scratch
         while width := campaign.next_width():
             capacity.wait_for(width, campaign.demand)
-            _tuner(SharedASHA(JobSearcher(campaign, capacity, width), rungs), trackers, storage).fit()
+            with contextlib.suppress(AllDone):
+                _tuner(SharedASHA(JobSearcher(campaign, capacity, width), rungs), trackers, storage).fit()
         for tracker in trackers:
             tracker.on_experiment_end(trials=[])
 

@@ -38,8 +38,15 @@ class RayGroup:
         self.actors = actors
 
     def call(self, method: str, *args: Any) -> list[Any]:
+        return self.call_each(method, [args] * len(self.actors))
+
+    def call_each(self, method: str, args: list[tuple[Any, ...]]) -> list[Any]:
         # A pending reply among `args` goes from actor to actor; it never passes through the caller.
-        return [actor.call.remote(method, *args) for actor in self.actors]
+        return [actor.call.remote(method, *own) for actor, own in zip(self.actors, args, strict=True)]
+
+    def scatter(self, method: str, *args: Any) -> list[list[Any]]:
+        replies = [actor.call.options(num_returns=len(self.actors)).remote(method, *args) for actor in self.actors]
+        return list(map(list, zip(*replies, strict=True)))
 
     def gather(self, replies: list[Any]) -> list[Any]:
         return ray.get(replies)

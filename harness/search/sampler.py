@@ -1,20 +1,21 @@
-"""Proposing configurations, with Optuna."""
+"""Proposing configurations."""
 
-import heapq
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain, product
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import TrialState
 
+from harness.search.parzen import Parzen
 from trials.contract import Params
 from trials.settings import Range, Scalar
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
-_WHOLE_HISTORY, _BEST_KEPT, _LATEST_KEPT = 200, 15, 60  # trials
+_OPTUNA_TRIALS = 200
 _STATES = {"completed": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "diverged": TrialState.PRUNED}
 
 
@@ -40,7 +41,7 @@ def space_size(space: dict[str, Range | list[Scalar]]) -> float:
 class Sampler:
     """TPE, or random search. A finite space never gives the same configuration twice.
 
-    TPE's cost grows with its history, so a long search goes on from its best and its latest trials alone.
+    The first trials are Optuna's, which makes the most of few results. `Parzen` goes on from there.
 
     Args:
         space: The searched parameters.
@@ -51,64 +52,56 @@ class Sampler:
     def __init__(self, space: dict[str, Range | list[Scalar]], kind: str, seed: int, budget: int) -> None:
         self._distributions = {name: _distribution(domain) for name, domain in space.items()}
         self._finite = math.isfinite(space_size(space))
-        self._climbs_from = budget // 2 if kind == "tpe" else budget
-        self._algorithm = (
+        self._learns = kind == "tpe"
+        self._climbs_from = budget // 2 if self._learns else budget
+        sampler = (
             optuna.samplers.TPESampler(seed=seed, n_startup_trials=min(10, max(budget // 3, 2)))
-            if kind == "tpe"
+            if self._learns
             else optuna.samplers.RandomSampler(seed=seed)
         )
-        self._study = optuna.create_study(direction="maximize", sampler=self._algorithm)
-        self._room = _WHOLE_HISTORY  # proposals until the history is next shortened
-        self._running: dict[int, optuna.Trial] = {}
-        self._ended: list[FrozenTrial] = []
+        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+        self._parzen = Parzen(self._distributions, seed)
+        self._running: dict[int, tuple[Params, optuna.Trial | None]] = {}
         self._tried: set[tuple[Scalar, ...]] = set()
 
     def ask(self, number: int, best: list[Params]) -> Params:
         """Propose trial `number`. `best` are the best configurations so far, best first."""
-        if self._room <= 0:
-            self._shorten_history()
         climbing = self._finite and len(self._tried) >= self._climbs_from
         if climbing and (near := self._untried(self._neighbours(best[:1]))):
             return self.remember(number, near)
-        proposal = self._study.ask(self._distributions)
-        if self._finite and self._key(proposal.params) in self._tried:
-            self._study.tell(proposal, state=TrialState.FAIL)
-            return self.remember(number, self._untried(chain(self._neighbours([proposal.params, *best]), self._all())))
-        return self._begin(number, proposal)
+        proposal = self._study.ask(self._distributions) if number < _OPTUNA_TRIALS else None
+        params = proposal.params if proposal else self._parzen.ask()
+        if self._finite and self._key(params) in self._tried:
+            if proposal:
+                self._study.tell(proposal, state=TrialState.FAIL)
+            return self.remember(number, self._untried(chain(self._neighbours([params, *best]), self._grid)))
+        return self._begin(number, params, proposal)
 
     def remember(self, number: int, params: Params) -> Params:
         """Take these parameters as trial `number`, as when the journal is replayed."""
-        self._study.enqueue_trial({name: params[name] for name in self._distributions})
-        return self._begin(number, self._study.ask(self._distributions))
+        params = {name: params[name] for name in self._distributions}
+        if number >= _OPTUNA_TRIALS:
+            return self._begin(number, params, None)
+        self._study.enqueue_trial(params)
+        return self._begin(number, params, self._study.ask(self._distributions))
 
     def tell(self, number: int, status: str, scores: dict[int, float], value: float | None) -> None:
-        """Learn from how trial `number` ended."""
-        if (proposal := self._running.pop(number, None)) is None:  # a point under `also`
+        """Learn from how trial `number` ended. Trials rank by how far they got, then by score."""
+        if number not in self._running:  # a point under `also`
             return
-        if status == "pruned":  # TPE ranks these by how far they got, then by score; diverged ones come last
-            for step, score in scores.items():
+        (params, proposal), state = self._running.pop(number), _STATES.get(status, TrialState.FAIL)
+        if self._learns:
+            succeeded = status in ("completed", "pruned") and value is not None
+            self._parzen.tell(params, (max(scores), value or 0.0) if succeeded else (0, 0))
+        if proposal:
+            for step, score in scores.items() if status == "pruned" else ():
                 proposal.report(score, step)
-        state = _STATES.get(status, TrialState.FAIL)
-        ended = proposal.study.tell(proposal, value if state == TrialState.COMPLETE else None, state=state)
-        self._ended.append(ended)
-        if proposal.study is not self._study:
-            self._study.add_trial(ended)
+            self._study.tell(proposal, value if state == TrialState.COMPLETE else None, state=state)
 
-    def _begin(self, number: int, proposal: optuna.Trial) -> Params:
-        self._running[number], params = proposal, proposal.params
-        self._room -= 1
-        if self._finite:
-            self._tried.add(self._key(params))
+    def _begin(self, number: int, params: Params, proposal: optuna.Trial | None) -> Params:
+        self._running[number] = params, proposal
+        self._tried.add(self._key(params))
         return params
-
-    def _shorten_history(self) -> None:
-        completed = [trial for trial in self._ended if trial.state == TrialState.COMPLETE]
-        best = set(map(id, heapq.nlargest(_BEST_KEPT, completed, key=lambda trial: trial.value or 0.0)))
-        older = [trial for trial in self._ended[:-_LATEST_KEPT] if id(trial) in best]
-        self._ended = older + self._ended[-_LATEST_KEPT:]
-        self._study = optuna.create_study(direction="maximize", sampler=self._algorithm)
-        self._study.add_trials(self._ended)
-        self._room = _LATEST_KEPT
 
     def _key(self, params: Params) -> tuple[Scalar, ...]:
         return tuple(params[name] for name in self._distributions)
@@ -123,6 +116,8 @@ class Sampler:
             if isinstance(values, range) and centre[name] + step in values:
                 yield centre | {name: centre[name] + step}
 
-    def _all(self) -> Iterator[Params]:
+    @cached_property
+    def _grid(self) -> Iterator[Params]:
+        """Every point of a finite space. Those that it has passed were tried, so it is never begun again."""
         for values in product(*(_values(distribution) or () for distribution in self._distributions.values())):
             yield dict(zip(self._distributions, values, strict=True))

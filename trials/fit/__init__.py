@@ -13,10 +13,15 @@ ENTRY = TaskEntry(
         "K-LV": "trials.fit.factorization:LatentVariables",
         "K-LF": "trials.fit.factorization:LatentFactors",
         "metric-learning": "trials.fit.metric_learning:MetricLearning",
+        "ordered": "trials.fit.advice.ordered:Ordered",
         "id-ridge": "trials.fit.id_ridge:IdRidge",
         "boosted": "trials.fit.boosted:Boosted",
     },
     splits=("random", "time", "customer"),
     sections="trials.fit.evaluation.sections:sections",
-    companions={"size-advice": "trials.fit.advice.adviser:Adviser"},
+    companions={
+        "size-advice": "trials.fit.advice.adviser:Adviser",
+        "article-verdicts": "trials.fit.advice.verdicts:Verdicts",
+    },
+    default_method="ordered",
 )

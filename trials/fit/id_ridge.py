@@ -16,6 +16,7 @@ from trials.fit.method import FitMethod
 from trials.fit.paper import FIT
 from trials.fit.rows import FitData, Rows
 from trials.numerics import ragged
+from trials.reading.text import pack
 from trials.settings import MethodSpec
 
 _SEARCHED = ("item", "customer", "product", "item_slope", "customer_slope")
@@ -104,6 +105,7 @@ class IdRidge(FitMethod):
             "labels": targets,
             "valid": as_matrix(named_features(model, data.valid, valid_body)),
         }
+        training |= pack("names", list(named_features(model, data.valid.take(slice(1)), valid_body[:1])))
         return model | fit_network(rows, targets, self.seed) | {f"training.{name}": a for name, a in training.items()}
 
     @classmethod

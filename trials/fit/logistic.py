@@ -12,6 +12,7 @@ _BLOCK_ROWS = 1024
 _MAX_ITERATIONS = 30
 _TOLERANCE = 1e-5  # of the loss per row
 _CALIBRATION_ROWS = 30_000
+_LEAST_TEMPERATURE = 0.01
 _CALIBRATION_PRIOR = 5.0  # keeps the temperature near 1 when there are few rows
 
 
@@ -133,8 +134,13 @@ def fit_calibration(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray
     small, large = (np.stack([side, np.ones_like(side)]) for side in odds)
     shared_slope = np.array([[1, 0, 0], [0, 1, 0], [1, 0, 0], [0, 0, 1]], float)
     penalty = np.array([_CALIBRATION_PRIOR, 0.1, 0.1])
-    return _newton(small, large, labels, np.array([1.0, 0, 0]), penalty, shared_slope).astype(np.float32)
+    calibration = _newton(small, large, labels, np.array([1.0, 0, 0]), penalty, shared_slope).astype(np.float32)
+    if calibration[0] < _LEAST_TEMPERATURE:  # the model says nothing here; reversing it would only fit noise
+        counts = np.bincount(labels, minlength=3) + 0.5
+        calibration[:] = _LEAST_TEMPERATURE, *np.log(counts[::2] / counts[FIT]) - _LEAST_TEMPERATURE * odds.mean(axis=1)
+    return calibration
 
 
 def calibrate(probabilities: np.ndarray, calibration: np.ndarray) -> np.ndarray:
-    return softmax(calibration[0] * log_odds(probabilities) + calibration[1:, None])
+    """Apply what `fit_calibration` returned: one for all rows, or (3, rows) with each row's own."""
+    return softmax(calibration[0] * log_odds(probabilities) + calibration[1:].reshape(2, -1))

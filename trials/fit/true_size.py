@@ -1,13 +1,12 @@
 """1-LV: one true size per customer and product (Sembium et al., RecSys 2017), f = w (u_c - v_p)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from trials.contract import Model
-from trials.fit.factorization.methods import next_size_up
 from trials.fit.factorization.projection import project
-from trials.fit.factorization.shard import CLASSIFIER_ROWS
+from trials.fit.held_out import CLASSIFIER_ROWS, hold_out
 from trials.fit.logistic import fit_logistic, predict_logistic
 from trials.fit.method import FitMethod
 from trials.fit.paper import FIT, LARGE, SMALL
@@ -16,6 +15,7 @@ from trials.numerics import lanes, ragged
 from trials.numerics.compiled import kernel
 from trials.settings import MethodSpec
 
+_WEIGHT_L2 = 1e3
 _GLOBAL_ROWS = 20_000  # three numbers need no more
 
 
@@ -59,6 +59,7 @@ class Hinges(NamedTuple):
     product: np.ndarray
     sign: np.ndarray
     upper: np.ndarray  # 1 where the threshold is b2
+    is_misfit: np.ndarray
     start: np.ndarray
 
 
@@ -69,7 +70,10 @@ def _hinges(rows: Rows, labels: np.ndarray, group_by: str, groups: int) -> Hinge
     sign = np.where(labels[row] == np.where(upper, FIT, SMALL), 1, -1).astype(np.float32)
     group = upper if group_by == "threshold" else getattr(rows, group_by)[row]
     order, start = ragged.group(group), ragged.starts(np.bincount(group, minlength=groups))
-    return Hinges(rows.customer[row[order]], rows.product[row[order]], sign[order], upper[order].view(np.int8), start)
+    row = row[order]
+    return Hinges(
+        rows.customer[row], rows.product[row], sign[order], upper[order].view(np.int8), labels[row] != FIT, start
+    )
 
 
 @kernel
@@ -82,30 +86,55 @@ def _offsets(hinges: Hinges, ids: np.ndarray, scores: np.ndarray, thresholds: np
     return offsets
 
 
-def _problem(data: FitData) -> tuple[Hinges, Hinges, Hinges, np.ndarray]:
-    train, sample = data.train, slice(_GLOBAL_ROWS)
-    usual = (np.bincount(train.customer, train.size) / np.bincount(train.customer)).astype(np.float32)
-    return (
-        _hinges(train, data.labels, "customer", data.customers),
-        _hinges(train, data.labels, "product", data.products),
-        _hinges(train.take(sample), data.labels[sample], "threshold", 2),
-        usual,
-    )
+class Problem(NamedTuple):
+    """The training rows as each phase needs them."""
+
+    by_customer: Hinges
+    by_product: Hinges
+    by_threshold: Hinges
+    usual_size: np.ndarray  # each customer's mean size bought; NaN for one with no rows here
+    classifier_rows: np.ndarray
+
+    @classmethod
+    def of(cls, data: FitData, held_out: float) -> "Problem":
+        trained, classifier_rows = hold_out(data, held_out)
+        rows, labels, sample = data.train.take(trained), data.labels[trained], slice(_GLOBAL_ROWS)
+        with np.errstate(invalid="ignore"):
+            usual = np.bincount(rows.customer, rows.size, data.customers) / np.bincount(
+                rows.customer, None, data.customers
+            )
+        return cls(
+            _hinges(rows, labels, "customer", data.customers),
+            _hinges(rows, labels, "product", data.products),
+            _hinges(rows.take(sample), labels[sample], "threshold", 2),
+            usual.astype(np.float32),
+            classifier_rows,
+        )
 
 
 class TrueSize(FitMethod):
-    """A step is one round of three exact phases: customers, products, then w, b1 and b2.
+    """A step is one round of exact phases: customers, items, products, then w, b1 and b2.
 
-    customer_l2, product_l2: the pull towards the customer's mean size bought, and towards the
-    product's catalogue size. start_weight: -w at the start, per standard deviation of size.
+    Parameters:
+        customer_l2: The pull of a customer towards the mean size that they buy.
+        item_l2, product_l2: The pull of an item's shift towards zero, and of a product towards its catalogue
+            size plus that shift. Sembium et al. have no shift, which is a very large `item_l2`.
+        misfit_weight: What a "small" or "large" row counts for in the loss, against a "fit" row (1 there).
+        start_weight: -w at the start, per standard deviation of size.
+        held_out: The share of training rows that the classifier gets, and the sizes do not (0 there).
+        classifier_l2: λ of the logistic regression.
     """
+
+    step_name = "rounds"
 
     @classmethod
     def check(cls, spec: MethodSpec) -> None:
-        positive = (1e-7, 1e9)
-        spec.require(customer_l2=positive, product_l2=positive, start_weight=positive, classifier_l2=positive)
+        names = ("customer_l2", "item_l2", "product_l2", "misfit_weight", "start_weight", "classifier_l2")
+        spec.require(**dict.fromkeys(names, (1e-7, 1e9)), held_out=(0, 0.5))
 
     def setup(self) -> None:
+        share = float(self.params["held_out"])
+        self.problem = self.data.once(lambda data: Problem.of(data, share))
         self.spread = float(self.data.train.size[:CLASSIFIER_ROWS].std()) or 1.0
         self.products = self.data.product_size
         # Negative, so that the score rises with the product's size, as equation 2 has it.
@@ -115,54 +144,73 @@ class TrueSize(FitMethod):
 
     def train(self, steps: int) -> None:
         for _ in range(self.rounds, steps):
-            self._round()
+            self._fit_customers()
+            self._fit_products()
+            self._fit_weight_and_thresholds()
         self.rounds = steps
-        sample = slice(CLASSIFIER_ROWS)
-        features = _features(self._sizes(), self.data.train.take(sample))
-        self.classifier = fit_logistic(features, self.data.labels[sample], self.params["classifier_l2"])
+        rows = self.problem.classifier_rows
+        self.classifier = self._fit_classifier(_features(self._sizes(), self.data.train.take(rows)))
 
-    def _round(self) -> None:
-        by_customer, by_product, by_threshold, usual = self.data.once(_problem)
-        customer_pull, product_pull = (self.params[f"{side}_l2"] / self.spread**2 for side in ("customer", "product"))
-        w, b = self.weight, self.thresholds
+    def _fit_classifier(self, features: np.ndarray) -> np.ndarray:
+        return fit_logistic(features, self.data.labels[self.problem.classifier_rows], self.params["classifier_l2"])
 
-        h = by_customer
-        offset = _offsets(h, h.product, -w * self.products, b)
-        self.customers = minimise_hinges(offset, h.sign * w, h.start, usual, customer_pull)
+    def _minimise(self, hinges: Hinges, offset: np.ndarray, slope: np.ndarray, *groups: Any) -> np.ndarray:
+        """`minimise_hinges`, with the classes weighted."""
+        weight = np.float32(1) + hinges.is_misfit * np.float32(self.params["misfit_weight"] - 1)
+        return minimise_hinges(offset * weight, slope * weight, *groups)
 
-        h = by_product
-        offset = _offsets(h, h.customer, w * self.customers, b)
-        padded = lanes.zeros(self.data.products, 1)
-        padded[:, 0] = minimise_hinges(offset, -h.sign * w, h.start, self.data.product_size.copy(), product_pull)
-        project(padded, self.data.item_start)
+    def _pull(self, name: str) -> float:
+        return self.params[f"{name}_l2"] / self.spread**2
+
+    def _fit_customers(self) -> None:
+        hinges, w = self.problem.by_customer, self.weight
+        offset = _offsets(hinges, hinges.product, -w * self.products, self.thresholds)
+        anchor = self.problem.usual_size
+        self.customers = self._minimise(hinges, offset, hinges.sign * w, hinges.start, anchor, self._pull("customer"))
+        self.customers[np.isnan(anchor)] = np.nan
+
+    def _fit_products(self) -> None:
+        """Shift each item's catalogue sizes as one, move each product from there, and project."""
+        data, hinges, w = self.data, self.problem.by_product, self.weight
+        offset, slope = _offsets(hinges, hinges.customer, w * self.customers, self.thresholds), -hinges.sign * w
+        at_catalogue_size = offset + slope * data.product_size[hinges.product]
+        by_item = hinges.start[data.item_start], np.zeros(data.items, np.float32), self._pull("item")
+        shift = self._minimise(hinges, at_catalogue_size, slope, *by_item)
+        anchor, padded = data.product_size + np.repeat(shift, np.diff(data.item_start)), lanes.zeros(data.products, 1)
+        padded[:, 0] = self._minimise(hinges, offset, slope, hinges.start, anchor, self._pull("product"))
+        project(padded, data.item_start)
         self.products = padded[:, 0].copy()
 
-        h = by_threshold
-        gap = self.customers[h.customer] - self.products[h.product]
-        self.weight = minimise_hinges(
-            1 - h.sign * b[h.upper], h.sign * gap, h.start[::2].copy(), self.start_weight, 1e3 * self.spread**2
-        )
-        self.thresholds = np.sort(minimise_hinges(1 + h.sign * self.weight * gap, -h.sign, h.start, b, 1.0))
+    def _fit_weight_and_thresholds(self) -> None:
+        hinges, b = self.problem.by_threshold, self.thresholds
+        gap, sign = self.customers[hinges.customer] - self.products[hinges.product], hinges.sign
+        as_one_group = hinges.start[::2].copy(), self.start_weight, _WEIGHT_L2 * self.spread**2
+        self.weight = self._minimise(hinges, 1 - sign * b[hinges.upper], sign * gap, *as_one_group)
+        self.thresholds = np.sort(self._minimise(hinges, 1 + sign * self.weight * gap, -sign, hinges.start, b, 1.0))
 
     def _sizes(self) -> Model:
         shift = np.append(self.products - self.data.product_size, np.float32(0))
         return {"customers": self.customers, "products": self.products, "shift": shift, "weight": self.weight}
 
     def model(self) -> Model:
-        return self._sizes() | {"classifier": self.classifier}
+        without_factors = self._fit_classifier(self.data.train.size[None, self.problem.classifier_rows])
+        return self._sizes() | {"classifier": self.classifier, "classifier_without_factors": without_factors}
 
     @classmethod
     def predict(cls, model: Model, rows: Rows) -> np.ndarray:
         return predict_logistic(model["classifier"], _features(model, rows))
 
     @classmethod
-    def diagnose(cls, model: Model, rows: Rows, item_start: np.ndarray) -> dict[str, float]:
-        product = next_size_up(rows, item_start).product
-        change = -model["weight"] * (model["products"][product + 1] - model["products"][product])
-        return {"size_order": float(np.mean(change >= 0))} if len(change) else {}
+    def predict_without_factors(cls, model: Model, rows: Rows) -> np.ndarray:
+        return predict_logistic(model["classifier_without_factors"], rows.size[None])
+
+    @classmethod
+    def vectors(cls, model: Model) -> dict[str, np.ndarray]:
+        return {name: model[name][:, None] for name in ("customers", "products")}
 
 
 def _features(model: Model, rows: Rows) -> np.ndarray:
-    """An unseen customer is taken to be the size that they ordered."""
-    customer = np.where(rows.customer == UNSEEN, rows.size, model["customers"][rows.customer])
-    return np.stack([customer, rows.size + (model["shift"][rows.below] + model["shift"][rows.above]) / 2])
+    """The two true sizes, and the catalogue's. An unseen customer is taken to be the size that they ordered."""
+    own = model["customers"][rows.customer]
+    customer = np.where((rows.customer == UNSEEN) | np.isnan(own), rows.size, own)
+    return np.stack([customer, rows.size + (model["shift"][rows.below] + model["shift"][rows.above]) / 2, rows.size])

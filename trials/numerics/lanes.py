@@ -95,6 +95,17 @@ def total(_: Any, value: Any) -> Any:
     return types.float32(value), emit
 
 
+@intrinsic
+def root(_: Any, value: Any) -> Any:
+    """The square root of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{WIDTH}f32"), args)
+
+    return _lanes(value), emit
+
+
 def _lanewise(instruction: Callable[[Any, Any, Any], Any]) -> Any:
     """An intrinsic on two operands, each lanes or a scalar."""
 

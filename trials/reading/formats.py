@@ -1,6 +1,7 @@
 """One reader per file format. Each returns the header and the cells of the columns that are wanted."""
 
 import csv
+import gzip
 import io
 import json
 import re
@@ -14,12 +15,13 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.dataset
 from pydantic_core import from_json
-from python_calamine import CalamineWorkbook
 
 from trials.errors import InputError
 from trials.reading.header import HEADER_SEARCH_ROWS, Schema
 
 MAX_ROWS = 100_000_000
+MAX_COMPRESSION, _ALWAYS_UNPACKED_BYTES = 100, 64_000_000
+_ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.IGNORECASE)  # the group is a lone surrogate
 SEPARATORS = ",;\t|"
 
 Cells = tuple[Sequence[Any], dict[str, Any]]
@@ -57,26 +59,29 @@ def read_parquet(path: Path, schema: Schema) -> Cells:
     return header, {name: table[theirs] for name, theirs in wanted.items()}
 
 
-def read_workbook(path: Path, schema: Schema) -> Cells:
-    with CalamineWorkbook.from_path(path) as book:
-        sheets = {
-            name: rows
-            for name in book.sheet_names
-            if (rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python())
-        }
-    if not sheets:
-        raise InputError("the file is empty.")
-    tables = {name: rows[schema.header_row(rows[:HEADER_SEARCH_ROWS]) :] for name, rows in sheets.items()}
-    usable = [name for name, rows in tables.items() if set(schema.required) <= schema.match(rows[0]).keys()]
-    if len(usable) > 1:
-        raise InputError(f"the sheets {', '.join(usable)} all have the required columns; keep one.")
-    header, *rows = tables[(usable or list(tables))[0]]
-    return header, {name: [row[at] for row in rows] for name, at in schema.select(header).items()}
+def read_gzip(path: Path) -> bytes:
+    """The unpacked file. One that is too large is refused as it is read."""
+    with gzip.open(path) as packed, io.BytesIO() as content:
+        while chunk := packed.read(1 << 24):
+            content.write(chunk)
+            check_unpacked(content.tell(), path)
+        return content.getvalue()
+
+
+def check_unpacked(size: int, path: Path) -> None:
+    """Refuse a compressed file that unpacks to far more than any table does."""
+    if size > max(MAX_COMPRESSION * path.stat().st_size, _ALWAYS_UNPACKED_BYTES):
+        raise InputError(
+            f"it unpacks to more than {MAX_COMPRESSION} times its size, which is the limit. If it really is your "
+            "table, unpack it first or save it as CSV."
+        )
 
 
 def read_json(content: bytes, schema: Schema) -> Cells:
     """JSON Lines, or one array of objects."""
     records = []
+    # Half an emoji, as a review cut to length ends in, is no character.
+    content = _ESCAPES.sub(lambda found: rb"\ufffd" if found[1] else found[0], content)
     if re.match(rb"\s*\[", content):
         try:
             records = json.loads(content)

@@ -14,6 +14,7 @@ from trials.contract import Model
 
 BLANK = -1
 MISSING = ("na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n")  # never applied to customers, items or titles
+_FEW_VALUES = 1000
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,21 @@ class Text:
     def take(self, rows: np.ndarray) -> Text:
         return Text(self.codes[rows], self.values)
 
+    def at(self, positions: np.ndarray) -> Text:
+        """As `take`, where a position of BLANK gives a blank."""
+        return Text(np.append(self.codes, np.int32(BLANK))[positions], self.values)
+
+    def without(self, words: Sequence[str]) -> Text:
+        """With these lower-case words, in any letter case, made blank."""
+        unwanted = pc.is_in(pc.utf8_lower(self.values), pa.array(words, pa.large_string()))
+        return self.rewritten(pc.if_else(unwanted, "", self.values)) if pc.any(unwanted).as_py() else self
+
+    def or_else(self, other: Text) -> Text:
+        """With the other column's value wherever this one is blank."""
+        theirs = np.where(other.codes == BLANK, BLANK, other.codes + len(self.values))
+        both = pa.concat_arrays([self.values, other.values])
+        return Text(np.where(self.codes == BLANK, theirs, self.codes).astype(np.int32), both).rewritten(both)
+
     def counts(self) -> np.ndarray:
         """Rows per distinct value."""
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
@@ -92,11 +108,37 @@ class Text:
         return self.values.take(pa.array(self.codes, mask=self.codes == BLANK))
 
 
+class Lookup:
+    """Finds ids among known ones, again and again. A few at a time, it does not scan them all."""
+
+    def __init__(self, known: pa.Array) -> None:
+        self.known = known
+        self._calls = 0
+        self._positions: dict[str, int] = {}
+
+    def find(self, column: Text) -> np.ndarray:
+        """As `Text.ids_in`."""
+        self._calls += 1
+        if self._calls == 1 or len(column.values) > _FEW_VALUES:  # one call does not repay building the dict
+            return column.ids_in(self.known)
+        self._positions = self._positions or dict(zip(self.known.to_pylist(), range(len(self.known)), strict=True))
+        found = [self._position(value) for value in column.values.to_pylist()]
+        return column.spread(np.array(found, np.int32), BLANK)
+
+    def _position(self, value: str) -> int:
+        whole = value.removesuffix(".0")
+        spellings = (value, whole, f"{whole}.0") if whole.isdigit() else (value,)
+        return next((self._positions[own] for own in spellings if own in self._positions), BLANK)
+
+
 def _cell_text(cell: Any) -> str | None:
     if isinstance(cell, float | np.floating):
         if np.isnan(cell):
             return None
-        return str(int(cell)) if float(cell).is_integer() else str(cell)
+        is_exact = abs(cell) < 2 ** (np.finfo(type(cell)).nmant + 1)  # beyond that, whole numbers have merged
+        if float(cell).is_integer():
+            return str(int(cell)) if is_exact else f"{cell:.16e}"
+        return str(cell)
     if isinstance(cell, list | np.ndarray):
         return "[" + " ".join(f"'{_cell_text(part)}'" for part in cell) + "]"
     return None if cell is None else str(cell)

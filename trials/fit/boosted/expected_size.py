@@ -22,19 +22,24 @@ def _body(rows: Rows) -> tuple[np.ndarray, list[int]]:
     return np.column_stack(columns), [int(name != "age") for name in names] or [0]
 
 
-def fit_body_size(data: FitData) -> Model:
-    """Trees from body measures to size, constrained never to fall as a measure grows."""
-    rows = data.train.take(slice(_BODY_ROWS))
-    body, directions = _body(rows)
+def fit_body_trees(rows: Rows, target: np.ndarray, rounds: int = 40) -> Model:
+    """Trees from body measures to `target`, constrained never to fall as a measure grows."""
+    body, directions = _body(rows.take(slice(_BODY_ROWS)))
     params = {"learning_rate": 0.2, "num_leaves": 24, "min_data_in_leaf": 10, "feature_fraction": 1, "lambda_l2": 0}
+    booster = trees.start(trees.dataset(body, target[:_BODY_ROWS]), params, 0, monotone_constraints=directions)
+    trees.grow(booster, rounds)
+    return {"body_trees": trees.dump(booster)}
+
+
+def fit_body_size(data: FitData) -> Model:
+    """Trees from body measures to the catalogue size."""
+    rows = data.train.take(slice(_BODY_ROWS))
     expected = np.full(len(rows), rows.size.mean())
     for rounds in (15, 50):  # items may be on different scales, so alternate with their offsets
         offset = shrunk_mean(rows.item, rows.size - expected, data.items, _ITEM_PRIOR)
-        examples = trees.dataset(body, rows.size - offset[rows.item])
-        booster = trees.start(examples, params, 0, monotone_constraints=directions)
-        trees.grow(booster, rounds)
-        expected = forest.predict(stored := trees.dump(booster), body)
-    return {"body_trees": stored, "size_spread": np.array(np.std(rows.size - expected) or 1, np.float32)}
+        model = fit_body_trees(rows, rows.size - offset[rows.item], rounds)
+        expected = body_size(model, rows)
+    return model
 
 
 def body_size(model: Model, rows: Rows) -> np.ndarray:

@@ -12,10 +12,11 @@ from trials.errors import InputError
 from trials.fit.data.settings import MEASURES
 from trials.reading.header import plain
 from trials.reading.table import Table
-from trials.reading.text import Text
+from trials.reading.text import BLANK, MISSING, Text
 
 GROWS_WITH_SIZE = (*MEASURES, "band", "cup", "shoe_size")
 
+_FEWEST_TO_STOP = 3  # unread values; one shopper's typo is no reason to refuse a request
 _POSSIBLE = {
     "height": (50, 230),
     "weight": (3, 300),
@@ -144,18 +145,42 @@ def _bra_sizes(bust: Text) -> Text:
     return bust.rewritten(pa.array(texts, pa.large_string()))
 
 
-def parse_body(table: Table, units: Mapping[str, str]) -> tuple[dict[str, np.ndarray], dict[str, str]]:
-    """The measures that the table has, and the unit that each one's bare numbers were read in."""
+def _is_placeholder(text: str) -> bool:
+    return text.casefold() in MISSING or _quantity(text)[0] == 0
+
+
+def _unread(name: str, header: str, column: Text, is_read: np.ndarray) -> list[str]:
+    """A note on the column's values that were not read, if any. If they are most of it, an error."""
+    given = column.spread(np.array([not _is_placeholder(text) for text in column.values.to_pylist()], bool), False)
+    if not (count := np.count_nonzero(unread := given & ~is_read)):
+        return []
+    example = column.values[np.bincount(column.codes[unread]).argmax()].as_py()
+    note = f"{count:,} of the {given.sum():,} values of {header} cannot be read or are impossible, such as {example!r}"
+    if count > given.sum() / 2 and count >= _FEWEST_TO_STOP:
+        raise InputError(
+            f"{note}. Write them as docs/your-data.md shows, check their unit, or leave the column out:\n"
+            f"input:\n  columns:\n    {name}: null"
+        )
+    return [f"{note}; they count as missing."]
+
+
+def parse_body(table: Table, units: Mapping[str, str]) -> tuple[dict[str, np.ndarray], dict[str, str], list[str]]:
+    """The table's measures, the unit that each one's bare numbers were read in, and notes on unread values."""
     columns = dict(table.columns)
+    numbers, bare_units, is_read = {}, {}, {}
     if "bust" in columns and (bra_sizes := _bra_sizes(columns["bust"])).counts().any():
         columns.setdefault("bust_size", bra_sizes)
-    numbers, bare_units = {}, {}
+        is_read["bust"] = bra_sizes.codes != BLANK
     for name in MEASURES:
         if name in columns:
             if unit := _bare_unit(name, columns[name], table.headers[name], units):
                 bare_units[name] = unit
             numbers[name] = columns[name].parse(partial(parse_measure, name, bare_unit=unit))
+            is_read[name] = is_read.get(name, False) | ~np.isnan(numbers[name])
     for name, (parser, sources) in _UNITLESS.items():
-        if parsed := [columns[source].parse(parser) for source in sources if source in columns]:
-            numbers[name] = np.fmax.reduce(parsed)
-    return numbers, bare_units
+        if parsed := {source: columns[source].parse(parser) for source in sources if source in columns}:
+            numbers[name] = np.fmax.reduce(list(parsed.values()))
+            is_read |= {source: is_read.get(source, False) | ~np.isnan(values) for source, values in parsed.items()}
+    unread = [name for name, read in is_read.items() if name in table.headers and not read.all()]
+    notes = [note for name in unread for note in _unread(name, table.headers[name], columns[name], is_read[name])]
+    return numbers, bare_units, notes

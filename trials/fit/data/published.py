@@ -1,8 +1,10 @@
 """The paper's two data sets: fetching them, and recognising them wherever they came from."""
 
+import gzip
 import shutil
 import tempfile
 import urllib.request
+import zlib
 from http.client import HTTPException
 from pathlib import Path
 
@@ -22,10 +24,10 @@ URLS = {
 
 
 def fetch(name: str) -> Path:
-    """The file in the user's cache, downloaded if it is not there."""
+    """The file in the user's cache, downloaded if it is not there whole."""
     url = URLS[name]
     path = platformdirs.user_cache_path("fit-title-harness") / url.rpartition("/")[2]
-    if path.exists():
+    if path.exists() and _is_whole(path, name):
         return path
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -37,8 +39,8 @@ def fetch(name: str) -> Path:
                 part.open("wb") as target,
             ):
                 shutil.copyfileobj(source, target)
-            if length and part.stat().st_size != length:
-                raise OSError("the download was cut short")
+            if not _is_whole(part, name):
+                raise OSError("what came is cut short, or is not the data set; a proxy may have answered in its place")
             part.replace(path)
     except (OSError, HTTPException) as error:
         raise InputError(
@@ -46,6 +48,16 @@ def fetch(name: str) -> Path:
             f"then pass the file: --data {path.name}"
         ) from None
     return path
+
+
+def _is_whole(path: Path, name: str) -> bool:
+    """Whether the file unpacks to as many records as Table 1 has."""
+    rows = next(line[0] for title, line in TABLE1.items() if title.casefold() == name)
+    try:
+        with gzip.open(path) as lines:
+            return sum(line.startswith(b"{") for line in lines) == rows
+    except (OSError, EOFError, zlib.error):
+        return False
 
 
 def recognise(transactions: Transactions, rows_in_file: int) -> str | None:

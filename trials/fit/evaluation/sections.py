@@ -86,8 +86,8 @@ def _metric_space(results: Results) -> list[Section]:
         centre = flat[group["point"].iloc[0]]
         axes.plot(*centre, "o", markersize=13, markerfacecolor="none", color="black")
         axes.annotate(letter, centre, (8, 6), textcoords="offset points", fontweight="bold")
-        shown = group.assign(cosine=group["cosine"].map("{:.3f}".format)).filter(
-            ["label", "item", "size", "cosine", "review"]
+        shown = group.assign(distance=group["distance"].map("{:.3f}".format)).filter(
+            ["label", "item", "size", "distance", "review"]
         )
         rows += [
             [f"{letter}, neighbour {rank}" if rank else letter, *row]

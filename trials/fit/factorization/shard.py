@@ -1,4 +1,4 @@
-"""One shard of a factorization: some customers, their rows, and a copy of the shared parameters."""
+"""One shard of a factorization: some customers and their rows, and a slice of the items to average."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,168 +6,191 @@ from typing import NamedTuple
 import numpy as np
 
 from trials.contract import Params
-from trials.fit.factorization import sgd
-from trials.fit.factorization.projection import project
+from trials.fit.factorization.descent import CustomerSteps, Examples, Loss, descend
+from trials.fit.factorization.items import START_NOISE, ItemSlice, Learned, Step, take_step
+from trials.fit.factorization.layout import LOWER, UPPER, Globals, Layout
+from trials.fit.factorization.terms import Factors, Ids, standardised, weighted_terms
 from trials.fit.rows import UNSEEN, FitData, Rows
 from trials.numerics import lanes, ragged
 
-CLASSIFIER_ROWS = 30_000  # logistic regression on a dozen features gains nothing from more
-_RUNS = 32
-_START_POOL = 4099  # distinct random starts; drawing one per customer costs more than an epoch
-
-Ids = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+SAMPLE_ROWS = 250_000  # what the first epochs train on
+_START_POOL = 4099  # distinct random starts; drawing one per id costs more than an epoch
+_COOLING_EPOCHS = 20  # Adam's rate has halved by then
+_SHARPEST = 1e6
 
 
 class Part(NamedTuple):
-    """A shard holds the customers whose code is `number` modulo `shards`."""
+    """A shard's data. It holds the customers whose code is `number` modulo `shards`."""
 
     number: int
     shards: int
-    customers: int
+    examples: Examples
+    usual_size: np.ndarray  # per customer of its own, and NaN for an unseen one
+    sample_rows: int  # its examples that belong to the sample of customers
+    all_rows: int  # in all shards
     item_start: np.ndarray
-    product_rows: np.ndarray  # in all shards
-    item_rows: np.ndarray
-    examples: sgd.Examples
-    probes: tuple[Ids, Ids]  # its share of the classifier's rows, and of the validation rows
+    product_size: np.ndarray
+    item_edges: np.ndarray  # shard s averages the items item_edges[s]:item_edges[s + 1]
+    probes: dict[str, Ids]  # its share of the rows that a trial needs the representation of
 
 
 class Update(NamedTuple):
-    """What a shard sends after an epoch, and its shares of all the rows."""
+    """What one shard's pass says of another's slice of the products, and of the globals."""
 
-    shared: sgd.Shared
-    product_share: np.ndarray
-    item_share: np.ndarray
-    share: float
+    products: np.ndarray
+    shared: np.ndarray
 
 
-def probe_rows(data: FitData) -> tuple[Rows, Rows]:
-    return data.train.take(slice(CLASSIFIER_ROWS)), data.valid
+def size_scale(data: FitData) -> np.ndarray:
+    """The mean and the standard deviation of the sizes bought."""
+    sizes = data.train.size[:SAMPLE_ROWS]
+    return np.array([sizes.mean(), sizes.std() or 1], np.float32)
 
 
-def owner(rows: Rows, count: int) -> np.ndarray:
-    return np.where(rows.customer == UNSEEN, np.arange(len(rows)), rows.customer) % count
+def sampled_customers(data: FitData) -> int:
+    """How many of the first customers, who are in random order, make up the sample."""
+    return data.customers if len(data.labels) < 2 * SAMPLE_ROWS else data.customers * SAMPLE_ROWS // len(data.labels)
 
 
-def divide(data: FitData, count: int) -> Iterator[Part]:
-    train = data.train
-    product_rows, item_rows = _count(train.product, data.products), _count(train.item, data.items)
-    for index in range(count):
-        own = np.flatnonzero(train.customer % count == index)
+def owner(rows: Rows, shards: int) -> np.ndarray:
+    """The shard that answers each row."""
+    return np.where(rows.customer == UNSEEN, np.arange(len(rows)), rows.customer) % shards
+
+
+def divide(data: FitData, trained: np.ndarray, probes: dict[str, Rows], shards: int) -> Iterator[Part]:
+    """The parts of the training rows where `trained` is true, and of the `probes`."""
+    train, scale = data.train, size_scale(data)
+    item_edges = np.searchsorted(data.item_start, np.linspace(0, data.products, shards + 1))
+    for number in range(shards):
+        own = np.flatnonzero((train.customer % shards == number) & trained)
         own = own[ragged.group(train.customer[own])]
-        customer, product, item = (ids[own].view(np.uint32) for ids in (train.customer, train.product, train.item))
-        customer = customer // count
-        shares = (1 / _count(ids, 0)[ids] for ids in (customer, product, item))
-        examples = sgd.Examples(customer, product, item, data.labels[own], *shares)
-        sample, valid = (rows.take(owner(rows, count) == index) for rows in probe_rows(data))
-        probes = _local_ids(sample, count), _local_ids(valid, count)
-        customers = len(range(index, data.customers, count))
-        yield Part(index, count, customers, data.item_start, product_rows, item_rows, examples, probes)
-
-
-def _local_ids(rows: Rows, count: int) -> Ids:
-    return rows.customer // count, rows.item, rows.below, rows.above  # UNSEEN // count is UNSEEN
+        customer, customers = train.customer[own] // shards, len(range(number, data.customers, shards))
+        rows = np.bincount(customer, minlength=customers + 1).astype(np.float32)
+        with np.errstate(invalid="ignore"):
+            usual = (np.bincount(customer, standardised(train.size[own], scale), customers + 1) / rows).astype(
+                np.float32
+            )
+        examples = Examples(
+            customer.view(np.uint32),
+            train.product[own].view(np.uint32),
+            data.labels[own],
+            usual[customer],
+            rows[customer],
+        )
+        own_probes = {}
+        for name, probe in probes.items():
+            mine = probe.take(owner(probe, shards) == number)  # below, UNSEEN // shards is UNSEEN
+            own_probes[name] = Ids(mine.customer // shards, mine.below, mine.above, standardised(mine.size, scale))
+        yield Part(
+            number, shards, examples, usual, int(np.searchsorted(train.customer[own], sampled_customers(data))),
+            int(trained.sum()), data.item_start, standardised(data.product_size, scale), item_edges, own_probes,
+        )  # fmt: skip
 
 
 class Shard:
+    """Lives as long as its worker, and trains one trial after another.
+
+    An epoch is two calls. In `descend`, each shard passes over its rows and sends every other shard the
+    change that it wants in that shard's slice of the products. In `average`, each combines the changes to its
+    slice, projects it and sends it back. So a shard's traffic stays below twice the products, however many there are.
+    """
+
     def __init__(self, part: Part) -> None:
         self.part = part
-        self.customers = lanes.zeros(0, 0)
-        self.shares = (
-            _count(part.examples.product, len(part.product_rows)) / part.product_rows,
-            _count(part.examples.item, len(part.item_rows)) / part.item_rows,
-            len(part.examples.label) / float(part.item_rows.sum(dtype=np.float64)),
-        )
+        self.edges = part.item_start[part.item_edges]
+        self.own_products = slice(self.edges[part.number], self.edges[part.number + 1])
+        self.offsets = lanes.zeros(0, 0)
 
-    def start(self, params: Params, multiplicative: bool, seed: int) -> None:
-        """Algorithm 1's initialisation, the same for any number of shards."""
-        part, count, scale = self.part, int(params["K"]), params["start_scale"]
-        self.params, self.multiplicative, self.seed, self.count = params, multiplicative, seed, count
-        random = np.random.default_rng([seed, 3])
-        pool = lanes.zeros(_START_POOL, count + 1)
-        pool[:, : count + 1] = random.normal(0, 0.1 * scale, (_START_POOL, count + 1))
-        if self.customers.shape[1] != pool.shape[1]:
-            self.customers = lanes.zeros(part.customers + 1, count + 1)
-        numbers = np.arange(part.customers) * part.shards + part.number
-        np.take(pool, numbers % _START_POOL, axis=0, out=self.customers[:-1], mode="clip")
+    def start(self, params: Params, multiplicative: bool, seed: int) -> np.ndarray:
+        """Set up a trial, the same for any number of shards. Returns this shard's slice of the products."""
+        part, layout = self.part, Layout(params, multiplicative)
+        self.params, self.layout = params, layout
+        noise = layout.table(_START_POOL)
+        noise[:] = np.random.default_rng([seed, 3]).normal(0, START_NOISE, noise.shape)
 
-        sizes = np.diff(part.item_start)
-        rank = np.arange(1, sizes.sum() + 1) - np.repeat(part.item_start[:-1], sizes)
-        products = lanes.zeros(len(rank) + 1, count + 1)
-        np.take(pool, random.integers(_START_POOL, size=len(rank)), axis=0, out=products[:-1], mode="clip")
-        products[:-1, 1 : count + 1] += (scale * rank[:, None]).astype(np.float32)
-        products[:, 0] = multiplicative
-        item_bias = np.append(random.normal(0, 0.1 * scale, len(sizes)), 0).astype(np.float32)
-        weights = lanes.zeros(1, count + 1)
-        # K-LV's score is customer minus product, so it needs negative weights to rise with size.
-        weights[0, : count + 1] = 1 if multiplicative else -1
-        threshold = params["start_threshold"]
-        scalars = np.array([multiplicative, 1, 1, -threshold, threshold], np.float32)
-        self.shared = sgd.Shared(products, item_bias, weights, scalars)
-        project(products, part.item_start)
-        self.product_l2 = params["l2"] + params["product_l2"] / part.product_rows
-        self.item_l2 = params["l2"] + params["product_l2"] / part.item_rows
+        penalty = layout.penalties().customer
+        self.customer_free, self.customer_l2 = np.isfinite(penalty).astype(np.float32), np.nan_to_num(penalty, posinf=0)
+        if self.offsets.shape[1] != noise.shape[1]:
+            self.offsets = layout.table(len(part.usual_size))
+            self.products, self.product_gradient = (layout.table(len(part.product_size)) for _ in range(2))
+        self.offsets[:] = 0
+        if layout.starts_as_paper:
+            codes = np.flatnonzero(~np.isnan(part.usual_size))
+            self.offsets[codes] = np.roll(noise, 1, axis=1)[(codes * part.shards + part.number) % _START_POOL]
+            self.offsets *= self.customer_free
 
-    def train(self, epoch: int, *updates: Update | None) -> Update | None:
-        """Take in the last epoch's updates, then descend over this shard's rows."""
-        self._average(updates)
-        examples = self.part.examples
-        random = np.random.default_rng([self.seed, 4, epoch, self.part.number])
-        blocks = np.arange(0, len(examples.label), sgd.BLOCK_ROWS)
-        # Long runs of blocks are shuffled, so that memory is still read in streams.
-        blocks = blocks[np.argsort(random.random(_RUNS)[blocks * _RUNS // max(len(examples.label), 1)], kind="stable")]
-        self.steps = self._steps(epoch)
-        vectors = (0,) * (self.customers.shape[1] // lanes.WIDTH)
-        sgd.descend(examples, blocks, self.customers, self.shared, self.steps, self.multiplicative, vectors)
-        if self.part.shards > 1:
-            return Update(self.shared, *self.shares)
-        self._constrain()
-        return None
+        table, free = layout.start()
+        l2 = free * params["global_l2"]
+        Globals.rows_of(l2).thresholds[:] = 0
+        self.globals = Learned(table, free, l2, layout.table(len(table)), layout.table(len(table)))
+        self.shared = Globals.rows_of(table)
+        first, end = part.item_edges[part.number : part.number + 2]
+        item_start = part.item_start[first : end + 1] - part.item_start[first]
+        size = part.product_size[self.own_products]
+        self.items = ItemSlice(layout, noise, first, self.own_products.start, item_start, size)
+        return self._projected_slice()
 
-    def settle(self, *updates: Update | None) -> None:
-        """Take in the last epoch's updates, and give unseen items the mean product."""
-        self._average(updates)
-        products = self.shared.products
-        products[-1] = products[: -1 : max(1, len(products) // 5000)].mean(axis=0)
+    def descend(self, epoch: int, *slices: np.ndarray) -> list[Update]:
+        """Take in every shard's slice of the products, pass over this shard's rows, and return an update per shard."""
+        self.receive(*slices)
+        part, params, step = self.part, self.params, self._step(epoch, "customer_rate")
+        if step.is_adam:  # a customer has few rows, so their number does for a scale, and nothing is remembered
+            steps = CustomerSteps(self.customer_free, self.customer_l2, self.customer_l2 + 1, 1 / step.rate)
+        else:
+            steps = CustomerSteps(
+                self.customer_free, self.customer_l2, np.full_like(self.customer_l2, 1 / step.rate), np.float32(0)
+            )
+        loss = Loss(np.float32(params["misfit_weight"]), np.float32(1 / max(params["softness"], 1 / _SHARPEST)))
+        rows = part.sample_rows if epoch < params["sample_epochs"] else len(part.examples.label)
+        table = self.layout.table(len(Globals._fields))
+        gradient, vectors = Globals.rows_of(table), (0,) * (self.offsets.shape[1] // lanes.WIDTH)
+        self.product_gradient[:] = 0
+        descend(
+            part.examples, rows, self.offsets, self.products, self.shared, loss, steps, self.product_gradient, gradient,
+            self.layout.multiplicative, vectors,
+        )  # fmt: skip
+        gradient.product_slope[0] = part.product_size @ self.product_gradient
+        return [Update(own, table) for own in np.split(self.product_gradient, self.edges[1:-1])]
 
-    def probe(self) -> list[np.ndarray]:
-        return [
-            sgd.weighted_terms(self.customers, self.shared, ids, self.count, self.multiplicative)
-            for ids in self.part.probes
-        ]
+    def average(self, epoch: int, *updates: Update) -> np.ndarray:
+        """Combine every shard's update to this slice and to the globals, take the step, and project the slice.
 
-    def parameters(self) -> tuple[np.ndarray, sgd.Shared]:
-        return self.customers[:-1, : self.count + 1], self.shared
+        A shard's update is its rows' gradient. Adding them up is averaging the shards' own steps, each weighted
+        by its share of that id's rows, so the result is that of one shard.
+        """
+        products, shared = (sum(parts[1:], parts[0]) for parts in zip(*updates, strict=True))
+        self.items.step(products, self._step(epoch, "rate"))
+        take_step(self.globals, shared, self._step(epoch, "global_rate"))
+        thresholds = self.shared.thresholds[0]
+        if thresholds[LOWER] > thresholds[UPPER]:
+            thresholds[[LOWER, UPPER]] = thresholds[[LOWER, UPPER]].mean()
+        np.maximum(self.shared.product_slope, 0, out=self.shared.product_slope)
+        return self._projected_slice()
 
-    def _steps(self, epoch: int) -> sgd.Steps:
-        params, cooling = self.params, (1 + epoch) ** -0.5
-        bias_step, factor_step = params["bias_rate"] * cooling, params["factor_rate"] * cooling
-        customer, product = lanes.zeros(1, self.count + 1), lanes.zeros(1, self.count + 1)
-        product[0, 1 : self.count + 1] = customer[0, 1 : self.count + 1] = factor_step
-        customer[0, 0] = bias_step
-        global_step = params["global_rate"] * cooling / max(len(self.part.examples.label), 1)
-        scalars = np.array([bias_step, global_step, params["l2"], params["customer_l2"]], np.float32)
-        return sgd.Steps(customer, product, *scalars)
+    def receive(self, *slices: np.ndarray) -> None:
+        """Take in the other shards' slices of the products."""
+        for number, rows in enumerate(slices):
+            if number != self.part.number:
+                self.products[self.edges[number] : self.edges[number + 1]] = rows
 
-    def _average(self, updates: tuple[Update | None, ...]) -> None:
-        """Each product and item is averaged by the shards' counts of its rows, then projected."""
-        sent = [update for update in updates if update is not None]
-        if not sent:
-            return
-        products, item_bias, weights, scalars = self.shared
-        for index, update in enumerate(sent):
-            sgd.blend(products, update.shared.products, update.product_share, index == 0)
-        products[:, 0] = self.multiplicative  # rounding must not move the constant
-        item_bias[:-1] = sum(update.shared.item_bias[:-1] * update.item_share for update in sent)
-        weights[:] = sum(update.shared.weights * update.share for update in sent)
-        scalars[:] = sum(update.shared.scalars * update.share for update in sent)
-        self._constrain()
+    def probe(self, name: str) -> np.ndarray:
+        """The representation of this shard's share of the named rows."""
+        return weighted_terms(self._factors(), self.part.probes[name], self.layout.columns, self.layout.multiplicative)
 
-    def _constrain(self) -> None:
-        """The epoch's L2 step on products and items, then the projection onto the size order."""
-        sgd.shrink(self.shared.products, self.steps.product, self.product_l2)
-        self.shared.item_bias[:-1] /= 1 + self.steps.item * self.item_l2
-        project(self.shared.products, self.part.item_start)
+    def parameters(self) -> Factors:
+        """This shard's customers and, from the first shard alone, the products."""
+        factors, columns = self._factors(), slice(self.layout.columns)
+        products = factors.products[: len(self.products) if self.part.number == 0 else 0]
+        return factors._replace(customers=self.offsets[:-1, columns], products=products[:, columns])
 
+    def _factors(self) -> Factors:
+        return Factors(self.offsets, self.part.usual_size, self.products, *self.shared[:-1])
 
-def _count(ids: np.ndarray, size: int) -> np.ndarray:
-    return np.bincount(ids, minlength=size).astype(np.float32)
+    def _projected_slice(self) -> np.ndarray:
+        self.items.write_products(own := self.products[self.own_products], self.shared)
+        return own
+
+    def _step(self, epoch: int, name: str) -> Step:
+        if self.params["optimiser"] == "adam":
+            return Step.of(epoch, self.params[name] / (1 + epoch / _COOLING_EPOCHS), is_adam=True)
+        return Step.of(epoch, self.params[name] / self.part.all_rows, is_adam=False)

@@ -103,7 +103,7 @@ def _upper(column: Text) -> Text:
 
 
 def _read(source: Source, settings: TitleSettings, *required: str) -> Table:
-    return read_table(source, Schema(required, renamed=settings.columns), settings.encoding)
+    return read_table(source, Schema(required, renamed=settings.columns, ids=("id", "next_item")), settings.encoding)
 
 
 def check_title_lengths(titles: pa.Array) -> None:
