@@ -133,26 +133,26 @@ stages:
     ranked: false
     keep: 1
     space_name: ridge
-    trials: 24
-    rungs: [3, 9]  # sweeps
+    trials: 12
+    rungs: [2, 5]  # sweeps
     space:
-      item_l2: {low: 0.3, high: 30.0, log: true}
-      customer_l2: {low: 0.3, high: 30.0, log: true}
-      product_l2: {low: 3.0, high: 300.0, log: true}
-      item_slope_l2: {low: 3.0, high: 300.0, log: true}
-      customer_slope_l2: {low: 1.0, high: 100.0, log: true}
-      misfit_factor: {low: 0.5, high: 8.0, log: true}
+      item_l2: {low: 0.7, high: 8.0, log: true}
+      customer_l2: {low: 0.7, high: 5.0, log: true}
+      product_l2: {low: 15.0, high: 200.0, log: true}
+      item_slope_l2: {low: 15.0, high: 150.0, log: true}
+      customer_slope_l2: {low: 5.0, high: 100.0, log: true}
+      misfit_factor: {low: 1.5, high: 6.0, log: true}
 
   boosted:
     class: boosted
     after: id-ridge
     space_name: boosting
-    trials: 8
-    rungs: [50, 100, 200]  # rounds
+    trials: 2  # the score is nearly flat across this space
+    rungs: [50, 150]  # rounds
     space:
-      learning_rate: {low: 0.03, high: 0.15, log: true}
-      num_leaves: {low: 8, high: 48, log: true}
-      min_data_in_leaf: {low: 50, high: 1000, log: true}
-      feature_fraction: {low: 0.2, high: 0.7}
-      lambda_l2: {low: 1.0, high: 300.0, log: true}
-      network_share: {low: 0.0, high: 0.7}
+      learning_rate: {low: 0.06, high: 0.12, log: true}
+      num_leaves: {low: 14, high: 28, log: true}
+      min_data_in_leaf: {low: 200, high: 800, log: true}
+      feature_fraction: {low: 0.25, high: 0.5}
+      lambda_l2: {low: 5.0, high: 100.0, log: true}
+      network_share: {low: 0.35, high: 0.55}

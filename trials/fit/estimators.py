@@ -12,9 +12,10 @@ import pandas as pd
 from trials.contract import Model
 from trials.errors import ContractError
 from trials.fit.boosted.expected_size import body_size
-from trials.fit.boosted.features import as_matrix, named_features
+from trials.fit.boosted.features import named_features
 from trials.fit.method import FitMethod
 from trials.fit.rows import Rows
+from trials.numerics.trees import as_matrix
 from trials.reading.text import pack, unpack
 from trials.settings import MethodSpec
 

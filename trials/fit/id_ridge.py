@@ -7,7 +7,7 @@ import numpy as np
 from trials.contract import Model
 from trials.fit.boosted.effects import Effect, Runs, sweep, to_odds, total_score
 from trials.fit.boosted.expected_size import body_size
-from trials.fit.boosted.features import SIZE_BINS, as_matrix, fit_basis, named_features, ridge_effects
+from trials.fit.boosted.features import SIZE_BINS, fit_basis, named_features, ridge_effects
 from trials.fit.boosted.history import summarise_history
 from trials.fit.boosted.network import fit_network
 from trials.fit.data.splits import FOLDS
@@ -16,6 +16,7 @@ from trials.fit.method import FitMethod
 from trials.fit.paper import FIT
 from trials.fit.rows import FitData, Rows
 from trials.numerics import ragged
+from trials.numerics.trees import as_matrix
 from trials.reading.text import pack
 from trials.settings import MethodSpec
 
@@ -50,6 +51,8 @@ class IdRidge(FitMethod):
     """A step is a sweep over all effects. `*_l2` holds an effect's lean; its misfit is held
     `misfit_factor` times as hard.
     """
+
+    step_name = "sweeps"
 
     @classmethod
     def check(cls, spec: MethodSpec) -> None:

@@ -41,3 +41,8 @@ def dataset(features: np.ndarray, target: np.ndarray, **options: Any) -> lightgb
 
 def dump(booster: lightgbm.Booster) -> np.ndarray:
     return np.frombuffer(booster.model_to_string().encode(), np.uint8)
+
+
+def as_matrix(features: dict[str, np.ndarray]) -> np.ndarray:
+    """Named columns as (rows, features), in their order."""
+    return np.stack(list(features.values()), dtype=np.float32, casting="unsafe").T

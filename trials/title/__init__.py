@@ -13,7 +13,7 @@ ENTRY = TaskEntry(
         "next-item": "trials.title.consensus:ScreenedNextItem",
         "consensus": "trials.title.consensus:Consensus",
     },
-    splits=("random",),
+    splits=("random", "new-items"),
     sections="trials.title.evaluation.sections:sections",
     output_columns=("locale", "next_item_prediction"),  # the contest's submission
 )

@@ -4,6 +4,7 @@ from trials.paper import BEST, Claim, Paper
 
 AMAZON_M2 = "Amazon-M2"
 AMAZON_M2_LOCALES = {"DE", "ES", "FR", "IT", "JP", "UK"}
+AMAZON_M2_PRODUCTS, AMAZON_M2_SESSIONS, AMAZON_M2_TEST_SESSIONS = 1_551_057, 3_600_000, 56_422  # the second is rounded
 
 PAPER = Paper(
     citation="Suzuki, Koyama, Ishiguro, Imada and Kunimoto, “Prediction of next product title by simple "
@@ -20,6 +21,7 @@ PAPER = Paper(
             "Rule1+2(30,26,1)": 0.26821,
         }
     },
+    split="new-items",
     improvements=(("Rule1+2", "Baseline"),),
     claims=(
         Claim("Rule 1 beats the baseline", "Rule1", "Baseline"),

@@ -12,13 +12,13 @@ from trials.contract import Model
 from trials.fit.advice import profile
 from trials.fit.boosted.effects import to_odds, total_score
 from trials.fit.boosted.expected_size import body_size, shrunk_mean
-from trials.fit.boosted.features import as_matrix
 from trials.fit.evaluation.metrics import average_auc
 from trials.fit.logistic import calibrate, fit_calibration, log_odds, softmax
 from trials.fit.method import FitMethod, familiarity
 from trials.fit.paper import FIT, LARGE, SMALL
 from trials.fit.rows import FitData, Rows
 from trials.numerics import forest, trees
+from trials.numerics.trees import as_matrix
 from trials.settings import MethodSpec
 
 _LEARNING_ROWS = 250_000

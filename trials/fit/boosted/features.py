@@ -80,11 +80,6 @@ def named_features(model: Model, rows: Rows, body: np.ndarray, trained_on: bool 
     return features | history_features(model, rows, body)
 
 
-def as_matrix(features: dict[str, np.ndarray]) -> np.ndarray:
-    """(rows, features)."""
-    return np.stack(list(features.values()), dtype=np.float32, casting="unsafe").T
-
-
 def ridge_scores(matrix: np.ndarray) -> np.ndarray:
     """The id model's lean and misfit, (2, rows), from `as_matrix`."""
     return matrix[:, :2].T

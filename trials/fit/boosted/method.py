@@ -7,13 +7,14 @@ import numpy as np
 from trials.contract import Model
 from trials.fit.boosted.effects import to_odds
 from trials.fit.boosted.expected_size import body_size
-from trials.fit.boosted.features import as_matrix, named_features, ridge_scores
+from trials.fit.boosted.features import named_features, ridge_scores
 from trials.fit.boosted.network import network_odds
 from trials.fit.logistic import softmax
 from trials.fit.method import FitMethod
 from trials.fit.paper import FIT, LARGE, SMALL
 from trials.fit.rows import Rows
 from trials.numerics import forest, trees
+from trials.numerics.trees import as_matrix
 from trials.settings import MethodSpec
 
 _SIDES = {"small_trees": SMALL, "large_trees": LARGE}
@@ -38,6 +39,8 @@ class Boosted(FitMethod):
     Small and large are each boosted against fit alone. The two log odds are a softmax's, from two trees
     a round instead of three.
     """
+
+    step_name = "boosting rounds"
 
     @classmethod
     def check(cls, spec: MethodSpec) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from trials.contract import Model
 from trials.fit.paper import FIT
 
-_MEMBERS, _HIDDEN, _EPOCHS = 3, 64, 12
+_MEMBERS, _HIDDEN, _EPOCHS = 2, 64, 5
 _LEAST_UPDATES = 300
 
 
@@ -32,7 +32,12 @@ def fit_network(features: np.ndarray, labels: np.ndarray, seed: int) -> Model:
     with warnings.catch_warnings(action="ignore"):  # stopping before convergence is the regulariser
         members = [
             MLPClassifier(
-                (_HIDDEN,), alpha=0.3, batch_size=batch, max_iter=epochs, random_state=seed * _MEMBERS + index
+                (_HIDDEN,),
+                alpha=0.1,
+                learning_rate_init=0.002,
+                batch_size=batch,
+                max_iter=epochs,
+                random_state=seed * _MEMBERS + index,
             ).fit(inputs, labels)
             for index in range(_MEMBERS)
         ]

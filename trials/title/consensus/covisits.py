@@ -14,8 +14,11 @@ _RECENT = 20
 _OWN_CANDIDATES = 6  # the latest views are candidates whatever their links
 
 _NEXT, _LATER, _NEAR = range(3)
+# A candidate's features: from the last view; from all views, fading with age or not; and of the product itself.
 FEATURES = 12
-RECENCY = 8
+_NEXT_SHARE, _LATER_SHARE, _COSINE, _NEXT_COUNT, _FADING_SHARE, _FADING_COSINE, _COSINES, _LINK_COUNT = range(8)
+RECENCY, _OWN_VIEWS, VIEWS, ENDINGS = range(8, FEATURES)
+FADING = slice(_FADING_SHARE, _FADING_COSINE + 1)
 
 
 @kernel
@@ -108,24 +111,24 @@ def _gather(
                 own = sums[slot]
                 if itself:
                     own[RECENCY] = max(own[RECENCY], fading)
-                    own[9] += 1
+                    own[_OWN_VIEWS] += 1
                     strength[slot] += 1e4 * (age == 0) + 10 * (age < _OWN_CANDIDATES)
                     continue
                 cosine = weight[link, _NEAR] / np.sqrt(views * (popularity[product, 0] + 3))
                 if age == 0:
-                    own[0], own[1] = weight[link, _NEXT] / views, weight[link, _LATER] / views
-                    own[2], own[3] = cosine, weight[link, _NEXT]
-                own[4] += fading * weight[link, _LATER] / views
-                own[5] += fading * cosine
-                own[6] += cosine
-                own[7] += 1
+                    own[_NEXT_SHARE], own[_LATER_SHARE] = weight[link, _NEXT] / views, weight[link, _LATER] / views
+                    own[_COSINE], own[_NEXT_COUNT] = cosine, weight[link, _NEXT]
+                own[_FADING_SHARE] += fading * weight[link, _LATER] / views
+                own[_FADING_COSINE] += fading * cosine
+                own[_COSINES] += cosine
+                own[_LINK_COUNT] += 1
                 strength[slot] += fading * (cosine + weight[link, _LATER] / views)
         kept = _strongest(slots, count, strength, best)
         start[session + 1] = start[session] + kept
         for index in range(kept):
             slot, row = best[index], start[session] + index
             found[row] = product_in[slot]
-            sums[slot, 10], sums[slot, 11] = popularity[found[row], 0], popularity[found[row], 1]
+            sums[slot, VIEWS], sums[slot, ENDINGS] = popularity[found[row], 0], popularity[found[row], 1]
             for feature in range(FEATURES):
                 features[row, feature] = sums[slot, feature]
         for slot in range(1, count + 1):
@@ -136,11 +139,6 @@ def _gather(
 
 
 def gather_candidates(links: Model, sessions: Sessions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each session's candidates, its last view first: their starts, products and features.
-
-    The features are: from the last view, the share that came next, the share that came later, the
-    cosine and the count; from all views, the fading share, fading cosine, cosine and number of links;
-    how recently and how often the session viewed it; and how often anyone viewed it, or ended on it.
-    """
+    """Each session's candidates, its last view first: their starts, products and features."""
     tables = (links[name] for name in ("link_start", "link_target", "link_weight", "popularity"))
     return _gather(sessions.start, sessions.viewed, *tables)

@@ -8,15 +8,17 @@ import numpy as np
 
 from trials.contract import Model
 from trials.numerics import ragged
+from trials.numerics.trees import as_matrix
 from trials.title.consensus.covisits import RECENCY
 from trials.title.consensus.next_item import Candidates, NextItem
 from trials.title.evaluation.matching import expected_matches
-from trials.title.learned_cut.method import LEARNING_WORDS, LearnedCut, as_matrix, word_features, word_survival
+from trials.title.learned_cut.method import LEARNING_WORDS, LearnedCut, word_features, word_survival
 from trials.title.learned_cut.options import Options, exchange_rates, net_worth
 from trials.title.method import Queries
 from trials.title.rules.method import Rules
 
 _REFERENCES, _HYPOTHESES, _OPTIONS = 20, 8, 3
+_VIEWED = 6
 _SCREENING_REWARD = 0.8
 
 
@@ -44,9 +46,30 @@ def _describe(model: Model, rows: Queries, candidates: Candidates) -> tuple[Opti
     options, chosen = Options.of(titles, start, wide.title[best]), screened[best]
     added = options.per_word(support[ragged.select(wide.word_start, best)[1]])
     covered = np.add.reduceat(probability[likely], likely_start[:-1])[options.session]
-    of_option = [probability[chosen], candidates.features[chosen, RECENCY], covered]
-    guess = np.log(np.maximum(added, 0) + 0.5 * model["cost"][0])
-    return options, as_matrix([guess, *word_features(model, rows, options), *(v[options.option] for v in of_option)])
+    features = {
+        "log_guess": np.log(np.maximum(added, 0) + 0.5 * model["cost"][0]),
+        **word_features(model, rows, options),
+    }
+    of_option = {
+        "probability": probability[chosen],
+        "recency": candidates.features[chosen, RECENCY],
+        "covered": covered,
+    }
+    features |= {name: values[options.option] for name, values in of_option.items()}
+    return options, as_matrix(features | _viewed_features(rows, options))
+
+
+def _viewed_features(rows: Queries, options: Options) -> dict[str, np.ndarray]:
+    """The share of the latest viewed titles that hold each word, and the phrases that end in it."""
+    start, viewed = rows.sessions.start, rows.sessions.viewed
+    counts = np.minimum(np.diff(start), _VIEWED)
+    latest_start = ragged.starts(counts)
+    latest = viewed[np.arange(latest_start[-1]) + np.repeat(start[1:] - latest_start[1:], counts)]
+    weights = np.repeat(1 / counts, counts)
+    shared = expected_matches(
+        rows.titles, options.session_start, options.title, latest_start, rows.title_of[latest], weights
+    )
+    return {f"viewed_{order + 1}_grams": options.per_word(shared[:, order]) for order in range(3)}
 
 
 class ScreenedNextItem(NextItem):

@@ -39,6 +39,7 @@ class Catalogue:
     keys: np.ndarray  # per product
     title: np.ndarray  # per product, a position in `titles`
     titles: pa.Array
+    rows_in_file: int = 0
 
     @cached_property
     def _index(self) -> pd.Index:
@@ -81,6 +82,11 @@ class Sessions:
     def followed_by(self, other: Sessions) -> Sessions:
         start = np.append(self.start[:-1], other.start + self.start[-1])
         return Sessions(start, np.append(self.viewed, other.viewed), np.append(self.locale, other.locale))
+
+    def without(self, hidden: np.ndarray) -> Sessions:
+        """Leave out the views of the products for which `hidden` is true."""
+        stays = ~hidden[self.viewed]
+        return Sessions(ragged.starts(stays)[self.start], self.viewed[stays], self.locale)
 
     def filled(self, fallback: np.ndarray) -> Sessions:
         """Give each session that knows no title its locale's fallback product."""
@@ -127,11 +133,19 @@ def read_catalogue(source: Source, settings: TitleSettings) -> Catalogue:
             product = ids.values[ids.codes[row]].as_py(), locale.values[locale.codes[row]].as_py()
             raise InputError(f"the product {product} has two different titles; the second is in row {row + 1}.")
         check_title_lengths(title.values)
-    return Catalogue(ids.values, locale.values, products["key"].to_numpy(), products["title"].to_numpy(), title.values)
+    return Catalogue(
+        ids.values, locale.values, products["key"].to_numpy(), products["title"].to_numpy(), title.values, len(ids)
+    )
 
 
 def split_items(lists: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """The ids in each `['A' 'B']`. NumPy prints no commas and wraps long rows; other lists have them."""
+    if not pc.all(
+        pc.string_is_ascii(lists), min_count=0
+    ).as_py():  # as pasted from a page: no-break spaces, and curly quotes
+        lists = pc.replace_substring_regex(
+            pc.replace_substring_regex(lists, r"[\p{Z}\x{200b}\x{feff}]", " "), "[‘’“”]", "'"
+        )
     if pc.any(pc.match_substring(lists, " ... ")).as_py():
         raise InputError("prev_items holds '...': NumPy shortened a long list when the file was written.")
     # With quotes around the ids, whatever lies between them is part of an id, spaces too.

@@ -15,6 +15,7 @@ class TitleSettings(ReadSettings):
         "13a", description="sacreBLEU's tokenizer."
     )
     per_locale: bool = Field(False, description="Search the rules for each locale apart.")
+    phase: int | None = Field(None, ge=1, le=2, description="Whose test files to score; by default, the later.")
     test_sessions: str | None = Field(None, description="The test sessions' file, within the data folder.")
     test_labels: str | None = Field(None, description="Their next titles, row for row.")
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from trials.contract import Model
 from trials.numerics import forest, trees
+from trials.numerics.trees import as_matrix
 from trials.settings import MethodSpec
 from trials.title.bleu import Answers
 from trials.title.data.tokens import WORD_BUCKETS
@@ -36,24 +37,31 @@ def word_survival(data: TitleData, sessions: np.ndarray) -> np.ndarray:
     return share.astype(np.float16)
 
 
-def word_features(model: Model, rows: Queries, options: Options) -> list[np.ndarray]:
+def word_features(model: Model, rows: Queries, options: Options) -> dict[str, np.ndarray]:
+    """A column per feature of each option's words. Stored trees know them by position."""
     titles, option, position = rows.titles, options.option, options.position
     words, session = np.diff(options.word_start)[option], options.session[option]
     length = titles.length(options.entry)
     survival = model["survival"][titles.bucket[options.entry]].astype(np.float32)
-    return [
-        position, words, words - position, length, options.per_word(length), rows.sessions.locale[session],
-        position - Rules.predict(model, rows).kept[session], survival, np.where(position > 0, np.roll(survival, 1), -1),
-        options.per_prefix(survival) / (position + 1), np.diff(rows.sessions.start)[session],
-    ]  # fmt: skip
-
-
-def as_matrix(columns: list[np.ndarray]) -> np.ndarray:
-    return np.stack(columns, dtype=np.float32, casting="unsafe").T
+    return {
+        "position": position,
+        "words": words,
+        "words_left": words - position,
+        "tokens_so_far": length,
+        "tokens": options.per_word(length),
+        "locale": rows.sessions.locale[session],
+        "past_the_rules_cut": position - Rules.predict(model, rows).kept[session],
+        "survival": survival,
+        "survival_of_word_before": np.where(position > 0, np.roll(survival, 1), -1),
+        "mean_survival_so_far": options.per_prefix(survival) / (position + 1),
+        "views": np.diff(rows.sessions.start)[session],
+    }
 
 
 class LearnedCut(TitleMethod):
     """A step is a boosting round, on each word's gain. The parameters are LightGBM's."""
+
+    step_name = "boosting rounds"
 
     @classmethod
     def check(cls, spec: MethodSpec) -> None:
@@ -66,7 +74,7 @@ class LearnedCut(TitleMethod):
         """The options, and their words' features. The first feature is the log of a first guess at the gain."""
         options = last_title_only(rows)
         guess = np.log(np.maximum(options.per_word(rows.titles.length(options.entry)), 0.1) * 4 * model["cost"][0])
-        return options, as_matrix([guess, *word_features(model, rows, options)])
+        return options, as_matrix({"log_guess": guess, **word_features(model, rows, options)})
 
     def examples(self) -> tuple[Model, tuple[Options, np.ndarray], np.ndarray, tuple[Options, np.ndarray]]:
         """What the model rests on; the training words, with their references; and the validation words."""
@@ -97,7 +105,7 @@ class LearnedCut(TitleMethod):
         valid, (options, features) = self.data.valid, self.valid
         gain, rule_kept = _gain(self.trained, options, features), Rules.predict(self.basis, valid).kept
         self.trained["decision"], self.bleu = tune_decision(
-            self.basis, valid.titles, options, gain, rule_kept, self.data.valid_reference
+            self.basis, valid.titles, options, gain, rule_kept, self.data.valid_reference, self.data.valid_half
         )
 
     def score(self) -> float:

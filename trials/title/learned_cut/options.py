@@ -88,14 +88,21 @@ def choose(model: Model, titles: Titles, options: Options, gain: np.ndarray, rul
 
 
 def tune_decision(
-    model: Model, titles: Titles, options: Options, gain: np.ndarray, rule_kept: np.ndarray, reference: np.ndarray
-) -> tuple[np.ndarray, float]:
-    """The reward and margin with the best BLEU on these sessions, and that BLEU."""
-    matches, scores = options.matches(titles, reference), {}
+    model: Model, titles: Titles, options: Options, gain: np.ndarray, rule_kept: np.ndarray, reference: np.ndarray,
+    half: np.ndarray,
+) -> tuple[np.ndarray, float]:  # fmt: skip
+    """The reward and margin with the best BLEU on these sessions, and a BLEU that does not gain by that choice.
+
+    For the score, each `half` of the sessions is answered with the other half's best decision.
+    """
+    matches, decisions, sums = options.matches(titles, reference), [], []
+    halves = np.stack([half, ~half]).astype(np.float64)
     for reward in _REWARDS:
         best, default, lead = _contest(net_worth(model, titles, options, gain, reward), options, rule_kept)
         ours, rules = (statistics(titles, options.entry[words], matches[words], reference) for words in (best, default))
-        for margin in _MARGINS:
-            scores[reward, margin] = bleu(rules.sum(axis=0) + (ours - rules)[lead > margin].sum(axis=0))
-    decision = max(scores, key=scores.__getitem__)
-    return np.array(decision), scores[decision]
+        of_rules, change = halves @ rules, (ours - rules).astype(np.float64)
+        decisions += [(reward, margin) for margin in _MARGINS]
+        sums += [(of_rules + (halves * (lead > margin)) @ change).astype(np.int64) for margin in _MARGINS]
+    first, second = (np.argmax([bleu(own[side]) for own in sums]) for side in range(2))
+    chosen = np.argmax([bleu(own.sum(axis=0)) for own in sums])
+    return np.array(decisions[chosen]), bleu(sums[second][0] + sums[first][1])

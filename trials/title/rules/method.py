@@ -17,6 +17,7 @@ class Rules(TitleMethod):
     """
 
     partial_scores = True
+    step_name = "percent of the validation sessions"
 
     @classmethod
     def check(cls, spec: MethodSpec) -> None:
