@@ -60,6 +60,8 @@ def write_answers(answers: pd.DataFrame, counted: pd.Series, description: str, s
     from harness.store import files
 
     (files.write_csv if out.suffix.lower() == ".csv" else files.write_table)(out, answers)
+    for note in answers.attrs.get("notes", ()):
+        say(f"Note: {note}")
     if synthetic:
         say("This run was on synthetic data, so its answers say nothing of a real shop.")
     print(f"Wrote {len(answers):,} rows to {out}. Answered by {description}:")

@@ -133,7 +133,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return settings
 
 
-def _as_typed(node: yaml.Node) -> Any:
+def _as_typed(node: Any) -> Any:
     """Every scalar as text, except that a key whose value is null maps to None."""
     if isinstance(node, yaml.MappingNode):
         return {key.value: None if value.tag.endswith(":null") else _as_typed(value) for key, value in node.value}

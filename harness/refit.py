@@ -149,7 +149,7 @@ def _chosen(
     rows = board[(board["dataset"] == record["name"]) & (board["seed"] == seed)].set_index("method")["params"]
     wanted = {match_name(method, list(rows.index), "method") for method in methods or rows.index}
     if (default := entry_of(folder.record["task"]).default_method) in rows.index:
-        wanted.add(default)  # or `predict` would go on answering from the older data
+        wanted.add(str(default))  # or `predict` would go on answering from the older data
     chains = {name: _chain(folder, record, params, task, trust_code) for name, params in rows.items() if name in wanted}
     if outdated := [name for name, chain in chains.items() if chain is None]:
         say(f"Not refitted, as an earlier release chose their parameters: {', '.join(outdated)}. Start a new run.")

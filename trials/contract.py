@@ -117,6 +117,10 @@ class Method(ABC, Generic[Data]):
     def predict(cls, model: Model, rows: Any) -> Any:
         """Answer encoded `rows`, which carry no labels, from what `model()` returned."""
 
+    def adjusted_params(self) -> Params:
+        """Return the parameters that the data forced to another value, so that the run records what was used."""
+        return {}
+
     def export(self) -> Model:
         """Return the model as it is stored."""
         return self.model()

@@ -20,6 +20,7 @@ class TaskEntry:
         output_columns: The only columns that `predict` writes, where a file format fixes them.
         default_method: The method that `predict` prefers to the best on validation rows, if the run has it.
         companions: Each of `Task.companions`, by name, and the import path of the class that answers with it.
+        next_steps: What the demo's page suggests: each purpose, and its command.
     """
 
     task: str
@@ -31,3 +32,4 @@ class TaskEntry:
     output_columns: tuple[str, ...] | None = None
     default_method: str | None = None
     companions: dict[str, str] = field(default_factory=dict)
+    next_steps: dict[str, str] = field(default_factory=dict)

@@ -41,4 +41,5 @@ def _identity(compute: Callable[..., Any], variant: Hashable) -> Hashable:
     if len(plain) < len(captured) and variant is None:
         return None
     owner = type(getattr(compute, "__self__", None))
-    return function.__module__, function.__code__, owner, plain, variant
+    parts: tuple[Any, ...] = function.__module__, function.__code__, owner, plain, variant
+    return parts

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -17,7 +17,7 @@ from trials.contract import Method, Params
 from trials.errors import InputError
 from trials.workers import LocalWorkers
 
-Data = pd.DataFrame | Location | Sequence[Location] | None
+Data: TypeAlias = pd.DataFrame | Location | Sequence[Location] | None
 
 
 def tune(
@@ -61,7 +61,14 @@ def tune(
     from harness.search import run
 
     files = {name: str(Path(path).resolve()) for name, path in (("returns", returns), ("catalogue", catalogue)) if path}
-    flags = {"task": task, "seeds": seeds, "trials": trials, "time_limit": time_limit, "split": split, "shards": shards}
+    flags: dict[str, Any] = {
+        "task": task,
+        "seeds": seeds,
+        "trials": trials,
+        "time_limit": time_limit,
+        "split": split,
+        "shards": shards,
+    }
     flags |= {"input": files or None, "engine": _given({"address": address, "cpus": cpus})}
     request = _request(data, methods, config, _given(flags), trust_code=trust_code, refit=refit)
     if resume and out is None:

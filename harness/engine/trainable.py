@@ -34,7 +34,7 @@ class JobRunner(tune.Trainable):
 
     def setup(self, config: dict[str, Any]) -> None:
         set_up_worker()
-        shards = len(self.trial_resources.bundles) - 1
+        shards = len(self.trial_resources.bundles) - 1 if self.trial_resources else 0
         self.workers = RayWorkers(shards) if shards else LocalWorkers()
         self.node = ray.util.get_node_ip_address()
         self.reset_config(config)

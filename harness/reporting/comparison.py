@@ -10,14 +10,7 @@ import pandas as pd
 from harness.reporting.significance import Interval, paired_interval
 from harness.store.folder import RunFolder
 from harness.tasks import entry_of
-from trials.paper import BEST, Claim, Paper
-
-
-@dataclass(frozen=True)
-class Verdict:
-    claim: Claim
-    interval: Interval
-    outcome: str  # holds, reversed or too close to call
+from trials.paper import Paper
 
 
 @dataclass(frozen=True)
@@ -40,7 +33,10 @@ class Member:
 
 @dataclass
 class Comparison:
+    """The runs that share one data set and its splits."""
+
     members: list[Member] = field(default_factory=list)
+    _tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     @property
     def dataset(self) -> dict[str, Any]:
@@ -61,14 +57,17 @@ class Comparison:
     @property
     def title(self) -> str:
         seeds = self.config["seeds"]
+        if not self.dataset["stages"]:
+            return f"{self.name}: no leaderboard"
         return f"{self.name}: test {self.paper.metric}, {self.dataset['split']} split, {seeds} seed{'s' * (seeds > 1)}"
 
     def table(self, name: str) -> pd.DataFrame:
         """A table of all members. One that is about the data, not a method, is the same in each."""
-        tables = [rows for member in self.members if len(rows := member.table(name))]
-        if not tables:
-            return pd.DataFrame()
-        return pd.concat(tables, ignore_index=True) if "method" in tables[0] or name == "steps" else tables[0]
+        if name not in self._tables:
+            tables = [rows for member in self.members if len(rows := member.table(name))] or [pd.DataFrame()]
+            of_methods = "method" in tables[0] or name == "steps"
+            self._tables[name] = pd.concat(tables, ignore_index=True) if of_methods else tables[0]
+        return self._tables[name]
 
     @cached_property
     def board(self) -> pd.DataFrame:
@@ -84,10 +83,51 @@ class Comparison:
         splits = self.table("splits")
         return bool(len(splits) and splits["too_small"].any())
 
-    def best(self, besides: str | None = None) -> str | None:
-        """By mean validation score: the test split chooses nothing."""
-        others = [method for method in self.methods if method != besides]
-        return str(self.board.groupby("method")["valid"].mean()[others].idxmax()) if others else None
+    @cached_property
+    def scores(self) -> pd.Series:
+        """Each method's mean test score."""
+        return self.board.groupby("method")["test"].mean()
+
+    @cached_property
+    def published(self) -> dict[str, float]:
+        """The paper's figures, if both the data and the kind of split are its own."""
+        is_papers = self.dataset["split"] == self.paper.split
+        return self.paper.table2.get(self.dataset["published_as"], {}) if is_papers else {}
+
+    def spell(self, score: float) -> str:
+        return "" if pd.isna(score) else f"{score:.{self.paper.digits}f}"
+
+    def best(self, among: list[str]) -> str | None:
+        """The best of these methods by mean validation score: the test split chooses nothing."""
+        return str(self.board.groupby("method")["valid"].mean()[among].idxmax()) if among else None
+
+    def origin(self, method: str) -> str:
+        """Whose method it is: `paper's`, `ours` or `user's`."""
+        member, name = next((m, name) for m in self.members for name, label in m.labels.items() if label == method)
+        if member.dataset["stages"][name]["class"] not in entry_of(self.config["task"]).methods:
+            return "user's"
+        return "paper's" if name in (*self.paper.methods, *self.paper.variants) else "ours"
+
+    @cached_property
+    def _progress(self) -> list[str]:
+        """A line for each search of an unfinished run that has begun, and has trials left."""
+        lines = []
+        for member in [member for member in self.members if not member.folder.finished]:
+            budgets = {label: member.dataset["stages"][name]["trials"] for name, label in member.labels.items()}
+            done = set(zip(self.board["method"], self.board["seed"], strict=True)) if len(self.board) else set()
+            trials = member.table("trials")
+            for (method, seed), own in trials.groupby(["method", "seed"], sort=False) if len(trials) else ():
+                ended = np.count_nonzero(own["status"] != "interrupted")
+                if (method, seed) not in done and ended < budgets[method]:
+                    best = (
+                        f"; best validation score so far {self.spell(own['valid'].max())}"
+                        if own["valid"].count()
+                        else ""
+                    )
+                    lines.append(
+                        f"In progress: {method}, seed {seed}: {ended} of at most {budgets[method]} trials{best}."
+                    )
+        return lines
 
     @cached_property
     def _paired(self) -> pd.DataFrame:
@@ -106,24 +146,13 @@ class Comparison:
     def sign(self, interval: Interval | None) -> int:
         return interval.sign if interval and not self.too_small else 0
 
-    def verdicts(self) -> list[Verdict]:
-        claims = [
-            Claim(claim.text, self.best(claim.worse) or "", claim.worse) if claim.better == BEST else claim
-            for claim in self.paper.claims
-        ]
-        claims = [claim for claim in claims if claim.better in self.methods and claim.worse in self.methods]
-        return [
-            Verdict(claim, interval, ("too close to call", "holds", "reversed")[self.sign(interval)])
-            for claim in claims
-            if (interval := self.difference(claim.better, claim.worse, len(claims)))
-        ]
-
     def warnings(self) -> list[str]:
         unfinished = [member.folder.path.name for member in self.members if not member.folder.finished]
         found = [f"The run {name} is unfinished: methods or seeds may be missing." for name in unfinished]
+        found += self._progress
         if self.dataset["synthetic"]:
             found.append("This data is synthetic, so these scores are no evidence of accuracy.")
-        if self.too_small:
+        if self.too_small and self.methods:
             found.append("The test split is so small that the result is too uncertain to rank the methods.")
         return found + self.dataset["notes"]
 

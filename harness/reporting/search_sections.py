@@ -14,12 +14,23 @@ from harness.reporting.comparison import Comparison, Member
 from trials.presenting.drawing import COLOURS, Grid, Picture, Section, canvas, colour_of, legend_above, plot
 from trials.presenting.spelling import spell
 
-_TOP_TRIALS = 5
+_TOP_TRIALS = 3
+_FEWEST_TO_PLOT, _MOST_PLOTTED = 8, 300  # trials
 _PANELS_ACROSS = 3
 _EDGE = 0.02  # of a range's width
 
 
-def overview(comparison: Comparison) -> Section:
+def sections(comparison: Comparison) -> list[Section]:
+    """An overview, then a section per searched stage."""
+    if comparison.table("steps").empty:
+        return []
+    return [
+        _overview(comparison),
+        *(section for member in comparison.members for section in _stages(comparison, member)),
+    ]
+
+
+def _overview(comparison: Comparison) -> Section:
     trials, steps, methods = comparison.table("trials"), comparison.table("steps"), comparison.methods
     seed = trials["seed"].min()
     figure, axes = plot("seconds since the searches began", f"best validation {comparison.paper.metric}", legend=True)
@@ -36,13 +47,14 @@ def overview(comparison: Comparison) -> Section:
             color=colour_of(method, methods),
             label=method,
         )
-    legend_above(axes)
+    if methods:
+        legend_above(axes)
     counts = pd.crosstab(trials["method"], trials["status"])
     counts = counts.loc[
         [name for member in comparison.members for name in member.labels.values() if name in counts.index]
     ]
     return Section(
-        "The search",
+        "All searches",
         pictures=[Picture("best-against-time", f"The best completed trial against time, seed {seed}.", figure)],
         grids=[
             Grid(
@@ -54,70 +66,118 @@ def overview(comparison: Comparison) -> Section:
     )
 
 
-def stages(member: Member) -> list[Section]:
-    trials, steps = member.table("trials"), member.table("steps")
+def _stages(comparison: Comparison, member: Member) -> list[Section]:
+    trials, steps, board = (member.table(name) for name in ("trials", "steps", "leaderboard"))
     found = []
-    for name, label in member.labels.items():
-        space = {
-            key: domain
-            for key, domain in member.dataset["stages"][name]["space"].items()
-            if isinstance(domain, dict | list)
-        }
+    for name, label in member.labels.items() if len(trials) else ():
+        spec = member.dataset["stages"][name]
+        space = {key: domain for key, domain in spec["space"].items() if isinstance(domain, dict | list)}
         own = trials[trials["method"] == label].dropna(subset="valid")
         if space and len(own):
             own = own[own["seed"] == own["seed"].min()]
-            params = pd.DataFrame([json.loads(chain)[name] for chain in own["params"]], own.index)
-            found.append(_stage(label, space, own, params, steps))
+            chosen = [
+                json.loads(chain).get(name) for chain in board.loc[board["seed"] == own["seed"].iloc[0], "params"]
+            ]
+            own = own.assign(own=[json.loads(chain)[name] for chain in own["params"]])
+            ranked = board[(board["method"] == label) & (board["seed"] == own["seed"].iloc[0])]
+            is_chosen = own["params"].isin(ranked["params"]) if len(ranked) else own["own"].map(chosen.__contains__)
+            score = (
+                f"validation {spec.get('score_name') or comparison.paper.metric}"
+                if "step_name" in spec
+                else "validation score"
+            )
+            stage = _Stage(
+                label, space, own.assign(chosen=is_chosen), steps[steps["trial_id"].isin(own["trial_id"])], score
+            )
+            found.append(stage.section(spec.get("step_name", "steps"), comparison.paper.digits))
     return found
 
 
-def _stage(
-    name: str, space: dict[str, Any], trials: pd.DataFrame, params: pd.DataFrame, steps: pd.DataFrame
-) -> Section:
-    top = trials.sort_values(["status", "valid"], ascending=[True, False]).head(_TOP_TRIALS)
-    rows = [
-        [
-            f"{trial.valid:.5f}",
-            trial.status,
-            trial.steps,
-            *(spell(value) for value in params.loc[[trial.Index], list(space)].to_dict("records")[0].values()),
+class _Stage:
+    """One stage's trials on the first seed."""
+
+    def __init__(self, name: str, space: dict[str, Any], trials: pd.DataFrame, steps: pd.DataFrame, score: str) -> None:
+        self.name, self.space, self.steps, self.score = name, space, steps, score
+        self.trials = trials.sort_values(["chosen", "last_step", "valid"], ascending=False, kind="stable")
+        self.stopped = (self.trials["status"] == "pruned").to_numpy()
+        self.places = pd.DataFrame(
+            {key: [_place(domain, own[key]) for own in self.trials["own"]] for key, domain in space.items()}
+        )
+        floor, ceiling = steps["valid"].quantile([0.1, 1])
+        margin = 0.08 * (ceiling - floor) or 0.001
+        self.limits = floor - margin, ceiling + margin
+
+    def section(self, step_name: str, digits: int) -> Section:
+        seed, pictures = self.trials["seed"].iloc[0], []
+        if self.steps["step"].nunique() > 1:
+            caption = f"Each trial's score at each rung, seed {seed}. The worst lie below the frame."
+            pictures.append(Picture(f"{self.name} rungs", caption, self._rungs(step_name)))
+        if len(self.trials) >= _FEWEST_TO_PLOT:
+            shown = slice(None, None, -(-len(self.trials) // _MOST_PLOTTED))
+            panels = _panels(
+                self.space, self.places[shown], self.trials["valid"].to_numpy()[shown], self.stopped[shown], self.limits
+            )
+            caption = f"The {self.score} against each parameter; grey trials were stopped."
+            pictures.append(Picture(f"{self.name} parameters", caption, panels))
+        best = self.trials["own"].iloc[0]
+        at_edge = [
+            f"{key} = {spell(best[key])}"
+            for key, domain in self.space.items()
+            if isinstance(domain, dict) and abs(self.places[key][0] - 0.5) > 0.5 - _EDGE
         ]
-        for trial in top.itertuples()
-    ]
-    seed, stopped = trials["seed"].iloc[0], trials["status"] == "pruned"
-    steps = steps[steps["trial_id"].isin(trials["trial_id"])]
-    floor, ceiling = steps["valid"].quantile([0.1, 1])
-    margin = 0.08 * (ceiling - floor) or 0.001
-    limits = floor - margin, ceiling + margin
+        remarks = [
+            f"The best trial lies on the edge of its range in {', '.join(at_edge)}. A wider range may do better."
+        ]
+        return Section(self.name, remarks if at_edge else [], pictures, [self._top_trials(digits)])
 
-    curves, axes = plot("steps", "validation score", legend=True)
-    by_trial = {key: rows.to_numpy(float) for key, rows in steps.groupby("trial_id")[["step", "valid"]]}
-    for members, colour, marker, label in (
-        (stopped, COLOURS[0], "x", "stopped by ASHA"),
-        (~stopped, COLOURS[5], "o", "completed"),
-    ):
-        if lines := [by_trial[key] for key in trials.loc[members, "trial_id"]]:
-            axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.7, alpha=0.6))
-            axes.plot(*np.array([line[-1] for line in lines]).T, marker, markersize=4, color=colour, label=label)
-    axes.set(ylim=limits, xticks=np.unique(np.concatenate(list(by_trial.values()))[:, 0]))
-    legend_above(axes)
+    def _top_trials(self, digits: int) -> Grid:
+        top, importance = self.trials.head(_TOP_TRIALS), self._importance()
+        header = ["", *("chosen" if chosen else f"no. {rank}" for rank, chosen in enumerate(top["chosen"], 1))]
+        rows = [
+            [self.score, *(f"{valid:.{digits}f}" for valid in top["valid"])],
+            ["status", *top["status"]],
+            ["steps", *top["steps"]],
+        ]
+        rows += [[key, *(spell(own[key]) for own in top["own"])] for key in self.space]
+        caption = (
+            f"The chosen trial of seed {top['seed'].iloc[0]}, then those that got furthest. trials.parquet has "
+            "every digit."
+        )
+        if importance:
+            header, rows = (
+                [*header, "importance"],
+                [[*row, f"{importance[row[0]]:.0%}" if row[0] in importance else ""] for row in rows],
+            )
+            caption += " Importance is the share of the first rung's ranking that a parameter explains alone."
+        return Grid(caption, header, rows)
 
-    places = pd.DataFrame({key: [_place(domain, value) for value in params[key]] for key, domain in space.items()})
-    scatter = _panels(space, places, trials["valid"].to_numpy(), stopped.to_numpy(), limits)
+    def _importance(self) -> dict[str, float]:
+        """Adjusted R² of a parabola in each parameter. Every trial has a first rung, so no pruning biases it."""
+        first = self.steps[self.steps["step"] == self.steps["step"].min()].set_index("trial_id")["valid"]
+        rank, found = self.trials["trial_id"].map(first).rank().to_numpy(), {}
+        for key, place in self.places.items():
+            known = ~np.isnan(rank + place.to_numpy())
+            if (count := known.sum()) >= _FEWEST_TO_PLOT and (total := rank[known].var()):
+                basis = np.vander(place[known], 3)
+                left = rank[known] - basis @ np.linalg.lstsq(basis, rank[known])[0]
+                found[str(key)] = max(1 - left.var() / total * (count - 1) / (count - 3), 0)
+        return found
 
-    best = params.loc[top.index[0]]
-    at_edge = [
-        f"{key} = {spell(float(best[key]))}"
-        for key, domain in space.items()
-        if isinstance(domain, dict) and abs(_place(domain, best[key]) - 0.5) > 0.5 - _EDGE
-    ]
-    remarks = [f"The best trial lies on the edge of its range in {', '.join(at_edge)}. A wider range may do better."]
-    pictures = [
-        Picture(f"{name} curves", f"Learning curves, seed {seed}. The worst trials lie below the frame.", curves),
-        Picture(f"{name} parameters", "Validation score against each parameter; grey trials were stopped.", scatter),
-    ]
-    grid = Grid("The top trials, completed ones first.", ["validation", "status", "steps", *space], rows, (1,))
-    return Section(name, remarks * bool(at_edge), pictures, [grid])
+    def _rungs(self, step_name: str) -> Figure:
+        figure, axes = plot(step_name, self.score, legend=True)
+        shown = self.trials[:: -(-len(self.trials) // _MOST_PLOTTED)]
+        steps = self.steps[self.steps["trial_id"].isin(shown["trial_id"])]
+        by_trial = {key: rows.to_numpy(float) for key, rows in steps.groupby("trial_id")[["step", "valid"]]}
+        for status, colour, marker, label in (
+            ("pruned", COLOURS[0], "x", "stopped by ASHA"),
+            ("completed", COLOURS[5], "o", "completed"),
+        ):
+            if lines := [by_trial[key] for key in shown.loc[shown["status"] == status, "trial_id"]]:
+                axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.7, alpha=0.6))
+                axes.plot(*np.array([line[-1] for line in lines]).T, marker, markersize=4, color=colour, label=label)
+        axes.set(ylim=self.limits, xticks=np.unique(self.steps["step"]))
+        legend_above(axes)
+        return figure
 
 
 def _panels(

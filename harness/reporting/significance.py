@@ -1,8 +1,7 @@
-"""Paired bootstrap intervals for differences between methods.
+"""Intervals for the paired difference between two methods.
 
 A score's sampling error is, to first order, a sum over test rows. Runs store those terms added up in
-buckets of customers (or sessions), so a resample is a weighted sum, whose variance over all resamples
-has a closed form.
+buckets of customers (or sessions), which are independent of each other, so their spread gives its variance.
 """
 
 from dataclasses import dataclass
@@ -11,8 +10,6 @@ import numpy as np
 
 BUCKETS = 1000
 LEVEL = 0.05  # the chance of any false verdict in one family of comparisons
-# Welch's degrees of freedom have the power 2, which in simulation errs 7.6% of the time with three seeds.
-_FREEDOM_POWER = 0.7
 
 
 @dataclass(frozen=True)
@@ -26,20 +23,27 @@ class Interval:
         """1 or -1 if the interval excludes zero."""
         return int(self.low > 0) - int(self.high < 0)
 
+    @property
+    def is_nil(self) -> bool:
+        """Whether the two methods score alike on every row."""
+        return self.low == self.high == 0
+
 
 def paired_interval(differences: np.ndarray, influence: np.ndarray, comparisons: int) -> Interval:
-    """For the mean over seeds of `differences`, whose terms are `influence` (seeds, buckets).
+    """A t interval for the mean over seeds of `differences`, whose terms are `influence` (seeds, buckets).
 
-    The variance between seeds is added to the bootstrap's, and the interval is a t interval, because a
-    few seeds say little of that variance. The level is divided among `comparisons` (Bonferroni).
+    The test rows and the seeds each give a reach with its own degrees of freedom, and the two are added in
+    squares (Banerjee 1961). Unlike Welch's interval, that holds its level however few the seeds are. The level
+    is divided among `comparisons` (Bonferroni).
     """
     from scipy.special import stdtrit
 
-    seeds = len(differences)
-    resampled = BUCKETS * influence.mean(axis=0).var()
-    between_seeds = differences.var(ddof=1) / seeds if seeds > 1 else 0.0
-    variance = resampled + between_seeds
-    freedom = (seeds - 1) * (variance / between_seeds) ** _FREEDOM_POWER if between_seeds else np.inf
-    reach = float(stdtrit(min(freedom, BUCKETS), 1 - LEVEL / comparisons / 2) * np.sqrt(variance))
-    estimate = float(differences.mean())
+    seeds, quantile = len(differences), 1 - LEVEL / comparisons / 2
+    squares = np.square((terms := influence.mean(axis=0)) - terms.mean())
+    effective_buckets = (
+        squares.sum() ** 2 / np.square(squares).sum() if squares.any() else BUCKETS
+    )  # few may hold it all
+    of_rows = stdtrit(effective_buckets, quantile) ** 2 * squares.sum()
+    of_seeds = stdtrit(seeds - 1, quantile) ** 2 * differences.var(ddof=1) / seeds if seeds > 1 else 0.0
+    estimate, reach = float(differences.mean()), float(np.sqrt(of_rows + of_seeds))
     return Interval(estimate, estimate - reach, estimate + reach)

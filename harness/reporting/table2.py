@@ -3,8 +3,9 @@
 import html
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 from tabulate import tabulate
 
@@ -28,6 +29,7 @@ class Table2:
     rows: list[list[str]]
     notes: list[str]
     tidy: pd.DataFrame  # the same numbers, a row per method
+    label: str = ""  # for LaTeX
 
 
 def tabulate_comparisons(comparisons: list[Comparison], baseline: str | None) -> list[Table2]:
@@ -40,7 +42,13 @@ def tabulate_comparisons(comparisons: list[Comparison], baseline: str | None) ->
 def _table(comparison: Comparison, baseline: str | None) -> Table2:
     methods, paper, notes = comparison.methods, comparison.paper, comparison.warnings()
     if not methods:
-        return Table2(comparison.title, [], [], [*notes, "No method has finished yet."], pd.DataFrame())
+        return Table2(
+            comparison.title,
+            [],
+            [],
+            [*notes, "No method has finished yet."] if comparison.dataset["stages"] else notes,
+            pd.DataFrame(),
+        )
     tidy = comparison.board.groupby("method").agg(
         metric=("metric", "first"), seeds=("seed", "count"), test=("test", "mean"), sd=("test", "std"),
         valid=("valid", "mean"), paper=("paper", "first"), trials=("trials", "mean"), seconds=("seconds", "mean"),
@@ -51,12 +59,10 @@ def _table(comparison: Comparison, baseline: str | None) -> Table2:
         signs = {m: comparison.sign(comparison.difference(m, baseline, max(len(methods) - 1, 1))) for m in methods}
         tidy[f"versus {baseline}"] = [("", "better", "worse")[sign] for sign in signs.values()]
         notes.append(
-            f"▲ ▼: significantly above or below {baseline} (paired bootstrap, {1 - LEVEL:.0%} over all methods)."
+            f"▲ ▼: significantly above or below {baseline} (paired t intervals, {1 - LEVEL:.0%} over all methods)."
         )
 
-    def score(value: float) -> str:
-        return "" if pd.isna(value) else f"{value:.{paper.digits}f}"
-
+    score = comparison.spell
     pairs = [(a, b) for a, b in paper.improvements if a in methods and b in methods]
 
     def improvements(column: str) -> list[str]:
@@ -70,6 +76,9 @@ def _table(comparison: Comparison, baseline: str | None) -> Table2:
     if tidy["paper"].notna().any():
         rows.append(["paper (reference)", *map(score, tidy["paper"]), *improvements("paper")])
     blank = [""] * len(pairs)
+    if "test_without_factors" in comparison.board:
+        without = comparison.board.groupby("method")["test_without_factors"].mean()[methods]
+        rows.append(["without factors", *map(score, without), *blank])
     rows.append(["validation", *map(score, tidy["valid"]), *blank])
     rows.append(["trials", *(f"{count:.0f}" for count in tidy["trials"]), *blank])
     rows.append(["seconds", *(f"{seconds:.1f}" for seconds in tidy["seconds"]), *blank])
@@ -78,7 +87,10 @@ def _table(comparison: Comparison, baseline: str | None) -> Table2:
     tidy = tidy.reset_index().assign(finished=all(member.folder.finished for member in comparison.members))
     tidy.insert(0, "split", comparison.dataset["split"])
     tidy.insert(0, "dataset", comparison.name)
-    return Table2(comparison.title, ["", *methods, *(f"{a} vs {b}" for a, b in pairs)], rows, notes, tidy)
+    label = re.sub(r"[^a-z0-9]+", "-", f"{comparison.dataset['name']} {comparison.dataset['split']}".casefold()).strip(
+        "-"
+    )
+    return Table2(comparison.title, ["", *methods, *(f"{a} vs {b}" for a, b in pairs)], rows, notes, tidy, label)
 
 
 def render(tables: list[Table2], style: str) -> str:
@@ -114,5 +126,9 @@ def _latex(table: Table2) -> str:
     def escape(text: str) -> str:
         return _printable(text).translate(str.maketrans(_LATEX))
 
-    caption = escape(" ".join([f"{table.title}.", *table.notes]))
-    return f"\\begin{{table*}}\n\\caption{{{caption}}}\n{_grid(table, 'latex_raw', escape)}\n\\end{{table*}}"
+    header, *rows = ([escape(cell) for cell in row] for row in (table.header, *table.rows))
+    for column in np.flatnonzero(table.tidy["test"] == table.tidy["test"].max()) + 1 if rows else ():
+        rows[0][column] = f"\\textbf{{{rows[0][column]}}}"
+    caption = escape(" ".join([f"{table.title}.", "The highest score is bold.", *table.notes]))
+    grid = _grid(replace(table, header=header, rows=rows), "latex_raw", str)
+    return f"\\begin{{table*}}\n\\caption{{{caption}}}\n\\label{{tab:{table.label}}}\n{grid}\n\\end{{table*}}"

@@ -205,7 +205,7 @@ class Campaign:
         self.recorder.step(trial, report)
         if report.valid is None:
             return "diverged"
-        trial.scores[report.step] = report.valid
+        trial.scores[report.step], trial.adjusted = report.valid, report.adjusted
         if "export" in report.outputs:
             held = search.best_export
             if held is None or report.valid > held[0].scores.get(held[1], -math.inf):

@@ -125,7 +125,7 @@ class OwnCode:
         files = _source_files(root, top) if root else {}
         identity = sorted(files.items()) if importable else _behaviour(given, given.__module__, set())
         digest = hashlib.sha256(marshal.dumps(identity, 2)).hexdigest()[:16]
-        return cls(cloudpickle.dumps(method), root and str(root), files, importable, digest, str(Path.cwd()))
+        return cls(cloudpickle.dumps(method), str(root) if root else None, files, importable, digest, str(Path.cwd()))
 
     def load(self) -> Any:
         """In a worker: make the modules importable and relative paths work, and return the class."""

@@ -57,7 +57,7 @@ class Recorder:
             "end", trial_id=trial.trial_id, status=trial.status, steps=search.best_step(trial),
             last_step=max(trial.scores, default=0), params=search.chain(trial), seconds=trial.seconds,
             valid=search.best_score(trial) if trial.status in ("completed", "pruned") else None,
-            attempts=job.attempts, nodes=" ".join(sorted(job.nodes)), error=trial.error,
+            adjusted=trial.adjusted, attempts=job.attempts, nodes=" ".join(sorted(job.nodes)), error=trial.error,
         )  # fmt: skip
 
     def log(self, job_name: str, text: str) -> None:

@@ -23,10 +23,10 @@ def whole_request(folder: RunFolder, request: Request) -> Request:
     flags = merge(first["flags"] | {"data": [dataset["source"] for dataset in record["datasets"]]}, request.flags)
     if not folder.is_own:
         built_in = entry_of(record["task"]).methods
-        asked = resolve(given.file, flags)
-        stages = [{"class": spec.class_} for spec in asked.stages.values()]
+        stored = resolve(given.file, flags)
+        stages = [{"class": spec.class_} for spec in stored.stages.values()]
         stages += [stage for dataset in record["datasets"] for stage in dataset["stages"].values()]
-        if asked.callbacks or any(s["class"] not in built_in for s in stages):
+        if stored.callbacks or any(s["class"] not in built_in for s in stages):
             require_trust(folder, request.trust_code)
         flags["engine"] = {"address": None} | request.flags.get("engine", {})  # or it would be sent this user's data
     if given.file is not first["file"]:  # a new config's keys count for more than the first command's flags

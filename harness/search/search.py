@@ -30,6 +30,7 @@ class Trial:
     parent: Trial | None
     status: str = "running"
     scores: dict[int, float] = field(default_factory=dict)
+    adjusted: Params = field(default_factory=dict)
     seconds: float = 0
     error: str | None = None
     handover: Any = None  # a handle in the object store, once it has been trained again for a later stage
@@ -119,7 +120,7 @@ class Search:
         earlier = self.parent.chain(trial.parent) if self.parent and trial.parent else {}
         steps = self.best_step(trial)
         rounds = {"rounds": steps if self.shards > 1 else 0} if self.stage.method.shardable else {}
-        return earlier | {self.stage.name: self.params(trial) | rounds | {"steps": steps}}
+        return earlier | {self.stage.name: self.params(trial) | trial.adjusted | rounds | {"steps": steps}}
 
     def next_trial(self) -> Trial | None:
         """An interrupted trial, a new one, or None if the budget is spent."""
@@ -129,7 +130,7 @@ class Search:
         if left <= 0:
             return None
         if left <= len(self._untried) and self.trials:
-            sampled = self._untried.pop(-left)
+            sampled: Params = self._untried.pop(-left)
         else:
             sampled = self._get_sampler().ask(len(self.trials), [trial.sampled for trial in self.ranking[:5]])
         kept = self.parent.kept if self.parent else []
@@ -169,7 +170,7 @@ class Search:
                 self.interrupted.append(trial)
                 continue
             trial.scores = {step["step"]: step["valid"] for step in record.steps if step["valid"] is not None}
-            trial.seconds = record.end["seconds"]
+            trial.seconds, trial.adjusted = record.end["seconds"], record.end.get("adjusted", {})
             self.end(trial, record.end["status"], record.end["error"])
 
     def _get_sampler(self) -> Sampler:

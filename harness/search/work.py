@@ -23,6 +23,7 @@ class Report:
     valid: float | None = None  # None: the trial diverged, or failed
     seconds: float = 0
     outputs: dict[str, Any] = field(default_factory=dict)
+    adjusted: Params = field(default_factory=dict)  # see `Method.adjusted_params`
     error: str | None = None
     breaks_contract: bool = False  # the error is the method's, whatever its parameters
     log: str = ""  # what it printed
@@ -81,7 +82,7 @@ def train(
             models = {name: as_model(getattr(trial, name)()) for name in wanted}
         seconds = time.perf_counter() - began
         spent += seconds
-        yield Report(step, valid, seconds, models)
+        yield Report(step, valid, seconds, models, trial.adjusted_params())
 
 
 def call(params: Params, workers: Workers, *, function: Callable[..., Any], **data: Any) -> Iterator[Report]:

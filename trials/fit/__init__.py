@@ -23,5 +23,13 @@ ENTRY = TaskEntry(
         "size-advice": "trials.fit.advice.adviser:Adviser",
         "article-verdicts": "trials.fit.advice.verdicts:Verdicts",
     },
+    next_steps={
+        "Test the paper on its own data, which is downloaded once:": "python -m harness.tune --config table2",
+        "Learn from your shop's orders and returns, then list its worst articles:": (
+            "python -m harness.tune --task fit --data orders.csv --returns returns.csv --out runs/shop\n"
+            "python -m harness.articles runs/shop --out articles.csv"
+        ),
+        "Rank a method of your own:": "python -m harness.tune --config docs/example/config.yaml",
+    },
     default_method="ordered",
 )

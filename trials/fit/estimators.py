@@ -21,7 +21,7 @@ from trials.settings import MethodSpec
 
 
 def as_frame(rows: Rows) -> pd.DataFrame:
-    """The inputs that an estimator gets. Ids and categories are codes from 0, and -1 where training did not see them."""
+    """The inputs that an estimator gets. Ids and categories are codes from 0; an unseen one is -1."""
     ids = {"customer": rows.customer, "item": rows.item, "product": rows.product, "size": rows.size}
     return pd.DataFrame(ids | rows.numbers | rows.categories)
 

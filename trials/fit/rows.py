@@ -31,7 +31,7 @@ class Rows:
 
     def as_unseen(self, customer: bool = False, item: bool = False) -> Rows:
         """These rows as they would be if training had not seen their customers, or their items."""
-        hidden = ("customer",) if customer else ()
+        hidden: tuple[str, ...] = ("customer",) if customer else ()
         hidden += ("item", "product", "below", "above") if item else ()
         return replace(self, **dict.fromkeys(hidden, np.full(len(self), UNSEEN, np.int32)))  # type: ignore[arg-type]
 

@@ -26,7 +26,7 @@ def cache_folder() -> Path | None:
     version = hashlib.sha256(b"".join(file.read_bytes() for file in sorted(_HERE.glob("*.py")))).hexdigest()[:12]
     bases = (os.environ.get("NUMBA_CACHE_DIR"), _HERE / "__pycache__", platformdirs.user_cache_dir("fit-title-harness"))
     for base in filter(None, bases):
-        folder = Path(base, f"kernels-{version}")
+        folder = Path(str(base), f"kernels-{version}")
         try:
             folder.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()

@@ -13,8 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
-COLOURS = ("#7f7f7f", "#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#0072B2", "#D55E00", "#000000")
+COLOURS = ("#7f7f7f", "#E69F00", "#56B4E9", "#009E73", "#CC79A7", "#0072B2", "#D55E00", "#000000", "#882255", "#999933")
 _JAPANESE_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "IPAGothic")
+_LONGEST_CELL = 22
 _WIDTH_INCHES = 5.0
 
 
@@ -38,21 +39,28 @@ class Grid:
     header: list[str]
     rows: list[list[Any]]
     text_columns: tuple[int, ...] = (0,)
+    marked_row: int | None = None
+    is_prose: bool = False  # its cells are long, so it takes the page's width
 
     @property
-    def is_wide(self) -> bool:
-        """Too wide to stand beside a figure. A header may wrap, and a cell may not."""
+    def width(self) -> int:
+        """The characters that it needs across. Headers and long cells wrap."""
         columns = zip(self.header, *self.rows, strict=False)
-        widths = [max(map(len, [*name.split(), *map(str, cells)]), default=0) + 2 for name, *cells in columns]
-        return sum(widths) > 60
+        return sum(
+            max(*map(len, name.split() or [""]), *(min(len(str(cell)), _LONGEST_CELL) for cell in cells), 0) + 2
+            for name, *cells in columns
+        )
 
 
 @dataclass
 class Section:
+    """A part of the page. Its `findings` also stand at the top."""
+
     title: str
     remarks: list[str] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     grids: list[Grid] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
 
 
 @contextmanager

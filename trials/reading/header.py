@@ -75,7 +75,7 @@ class Schema:
 
     def header_row(self, rows: Iterable[Sequence[object]]) -> int:
         """The first row that names the required columns; else the nearest miss, for `select` to refuse."""
-        named = []
+        named: list[tuple[int, int]] = []
         for row in rows:
             if self.is_met_by(row):
                 return len(named)

@@ -15,5 +15,11 @@ ENTRY = TaskEntry(
     },
     splits=("random", "new-items"),
     sections="trials.title.evaluation.sections:sections",
+    next_steps={
+        "Test the paper on the contest's release:": "python -m harness.tune --task title --data amazon-m2/",
+        "Try the contest's condition, in which the next product is new:": (
+            "python -m harness.tune --task title --split new-items"
+        ),
+    },
     output_columns=("locale", "next_item_prediction"),  # the contest's submission
 )

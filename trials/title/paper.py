@@ -12,6 +12,8 @@ PAPER = Paper(
     metric="BLEU",
     digits=5,
     resampled="sessions",
+    methods=("Baseline", "Rule1", "Rule1+2"),
+    variants=("Rule1(28)", "Rule1+2(30,26,1)"),
     table2={
         AMAZON_M2: {
             "Baseline": 0.26553,

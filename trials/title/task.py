@@ -163,6 +163,10 @@ class TitleTask(Task):
         }
         return pd.DataFrame(answers)
 
+    def upgrade(self, name: str, model: Model, encoder: Model) -> Model:
+        """Format 1 had these two as constants of the code."""
+        return model | {"screening_reward": np.array(0.8), "negative_share": np.array(0.15)}
+
     def forgotten(self, known: Model, new: Model) -> dict[str, float]:
         return {"products": float(np.mean(Text.of(unpack(known, "ids")).ids_in(unpack(new, "ids")) == BLANK))}
 

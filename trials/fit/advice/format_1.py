@@ -12,7 +12,7 @@ from trials.fit.rows import Rows
 
 
 def score_sizes(model: Model, rows: Rows, choices: Choices) -> tuple[np.ndarray, np.ndarray]:
-    """The log odds that each of its item's sizes is the one kept, and whether a return of the customer's rules it out."""
+    """The log odds that each size is the one kept, and whether a return of the customer's rules it out."""
     row, product, spread, customer = choices.row, choices.entry, model["size_spread"], rows.customer
     levels, size = model["levels"].take(product, axis=1), model["sizes"][product]
     from_body = (levels - (body_size(model, rows) + model["customer_offset"][customer])[row]) / spread

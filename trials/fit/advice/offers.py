@@ -46,9 +46,7 @@ def count_sales(model: Model, rows: Rows, labels: np.ndarray, body: np.ndarray) 
 
 
 def _usual_buyers(model: Model, membership: np.ndarray, size: np.ndarray) -> np.ndarray:
-    return sum(
-        weight * np.interp(size, model["grid"], own) for own, weight in zip(model["buyers"], membership.T, strict=True)
-    )
+    return (membership * np.column_stack([np.interp(size, model["grid"], own) for own in model["buyers"]])).sum(axis=1)
 
 
 def describe_offers(
@@ -100,6 +98,6 @@ def describe_offers(
         unlisted * np.log1p(item_rows),
         np.log(np.diff(start)),
     ]
-    as_rows = (np.array(own, np.float32) for own in (list(features.values()), of_none))
+    of_size, of_list = (np.array(own, np.float32) for own in (list(features.values()), of_none))
     code = size_codes(model, membership.argmax(axis=1)[owner], size)
-    return Offers(start, size, level, suits[:, 0].copy(), code, *as_rows, is_new)
+    return Offers(start, size, level, suits[:, 0].copy(), code, of_size, of_list, is_new)

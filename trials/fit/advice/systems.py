@@ -70,8 +70,8 @@ def _first_membership(rows: Rows, data: FitData) -> np.ndarray:
     )
     mean = mean.astype(float)[:, None]
     # Even steps find a small group that lies far off, as quantiles would not.
-    ends = np.quantile(mean, [0.01, 0.99])
-    centres = (np.quantile(mean, np.linspace(0.05, 0.95, systems)) + np.linspace(*ends, systems))[:, None] / 2
+    low, high = np.quantile(mean, [0.01, 0.99])
+    centres = (np.quantile(mean, np.linspace(0.05, 0.95, systems)) + np.linspace(low, high, systems))[:, None] / 2
     for _ in range(10):
         group = vq(mean, centres)[0]
         centres[:, 0] = (np.bincount(group, mean[:, 0], systems) + 1e-9 * centres[:, 0]) / (

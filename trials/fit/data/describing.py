@@ -59,12 +59,15 @@ def _notes(rows: Transactions, counts: np.ndarray, sizes_per_item: np.ndarray) -
         notes.append(f"No usable value was found for {', '.join(unread)}; check the spelling and the unit.")
     if lacks_directions(rows):
         notes.append(
-            f"There is no leaderboard: it ranks methods by how well they tell small from large, and only {counts[SMALL]:,} "
-            f"returns are known to be too small and {counts[LARGE]:,} too large. The size advice learns from what was kept."
+            "There is no leaderboard: it ranks methods by how well they tell small from large, and only "
+            f"{counts[SMALL]:,} "
+            f"returns are known to be too small and {counts[LARGE]:,} too large. The size advice learns from what "
+            "was kept."
         )
     elif counts[RETURNED]:
         notes.append(
             f"{counts[RETURNED]:,} returns have no direction, and no method learns from them. So p_small, p_fit and "
-            "p_large are shares of the orders that were kept or returned with a direction; p_fit is not the chance of keeping."
+            "p_large are shares of the orders that were kept or returned with a direction; p_fit is not the "
+            "chance of keeping."
         )
     return notes

@@ -114,7 +114,7 @@ def _refuse_many_unmatched(
     returns: Table, names: tuple[str, ...], unmatched: np.ndarray, share: float, settings: FitSettings
 ) -> None:
     if share > settings.unmatched_returns:
-        first = unmatched.argmax(keepdims=True)
+        first = np.flatnonzero(unmatched)[:1]
         example = ", ".join(
             f"{name} {returns.columns[name].take(first).to_arrow()[0].as_py()!r}" for name in ("order_id", *names)
         )

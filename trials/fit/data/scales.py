@@ -153,7 +153,8 @@ def _runs_through(scales: dict[tuple[int, ...], str | None], texts: list[str]) -
 
 def how_to_order(sizes_by_item: dict[str, list[str]]) -> str:
     """The config lines that give these items' sizes an order."""
-    lines, lists = [], []
+    lines: list[str] = []
+    lists: list[dict[object, str]] = []
     for labels in sizes_by_item.values():
         parsed = [size for size in map(parse_size, labels) if size and size.scale == NUMBERS]
         if len(parsed) == len(labels) and _may_be_short_and_long(parsed):

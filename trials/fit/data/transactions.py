@@ -102,7 +102,9 @@ def read_purchases(
 def read_transactions(source: Path | pd.DataFrame, settings: FitSettings, by_time: bool = False) -> Reading:
     """Rows to learn from. Those that cannot serve are left out, and counted."""
     table, vendor = read_order_lines(source, settings, *_columns_to_read(settings, by_time))
-    catalogue, summary, notes = Catalogue.read(settings), {}, []
+    catalogue = Catalogue.read(settings)
+    summary: dict[str, Any] = {}
+    notes: list[str] = []
     if not len(table):
         with naming(source):
             raise InputError("it has a header but no rows.")
@@ -129,7 +131,7 @@ def read_transactions(source: Path | pd.DataFrame, settings: FitSettings, by_tim
                 scale.take(row),
             )
         purchases = _purchases(table, settings, scale, Scales(settings).places(scale, table.columns["size"]))
-    purchases = with_attributes(purchases, catalogue, np.count_nonzero(scale.counts()) > 1)
+    purchases = with_attributes(purchases, catalogue, bool(np.count_nonzero(scale.counts()) > 1))
     label, direction_from = label[row], None
     if (label == RETURNED).any():
         label, direction_from = infer_directions(label, purchases.pair, purchases.place)

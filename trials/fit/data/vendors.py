@@ -31,11 +31,17 @@ VENDORS = (
     Vendor(
         "Shopify",
         recognised_by=("Name", "Lineitem name"),
-        orders={"order_id": "Name", "user_id": "Email", "date": "Created at", "line_name": "Lineitem name", "sku": "Lineitem sku"},
+        orders={
+            "order_id": "Name", "user_id": "Email", "date": "Created at",
+            "line_name": "Lineitem name", "sku": "Lineitem sku",
+        },
         order_fields=("user_id", "date", "Financial Status", "Cancelled at"),
         cancelled={"Financial Status": ["voided", "expired"], "Cancelled at": ["*"]},
         refunded={"Financial Status": ["refunded"]},
-        returns={"order_id": ("Order name", "Order", "Name"), "sku": ("Lineitem sku", "Variant SKU", "Product variant SKU")},
+        returns={
+            "order_id": ("Order name", "Order", "Name"),
+            "sku": ("Lineitem sku", "Variant SKU", "Product variant SKU"),
+        },
         reasons={
             "small": ("SIZE_TOO_SMALL", "Size was too small"),
             "large": ("SIZE_TOO_LARGE", "Size was too large"),

@@ -1,8 +1,9 @@
-"""The fit paper's Table 1 and Figures 2 and 3, from this run's data, and the size advice."""
+"""The fit paper's Table 1 and Figures 2 and 3, from this run's data."""
 
 import numpy as np
 import pandas as pd
 
+from trials.fit.evaluation.shop_sections import shop_sections
 from trials.fit.paper import CLASSES
 from trials.presenting.drawing import Grid, Picture, Section, colour_of, legend_above, plot
 from trials.presenting.results import Results
@@ -18,7 +19,8 @@ _METRICS = {
 
 
 def sections(results: Results) -> list[Section]:
-    return [_by_class(results), _by_history(results), *_metric_space(results), *_data(results)]
+    of_methods = [_by_class(results), _by_history(results), *_metric_space(results)] if results.methods else []
+    return [*shop_sections(results), *of_methods, *_data(results)]
 
 
 def _by_class(results: Results) -> Section:
@@ -33,8 +35,9 @@ def _by_class(results: Results) -> Section:
     legend_above(axes)
     rows = [[method, *("" if pd.isna(value) else f"{value:.3f}" for value in row)] for method, row in means.iterrows()]
     caption = (
-        "Test means. “Size order kept” is the share of steps to the next size up that do not move a "
-        "factorization's score towards “small”."
+        "Test means. “Size order kept” is the share of steps to an item's next size up that neither raise "
+        "the chance of "
+        "“small” nor lower that of “large”. A method that forecasts the feedback on placed orders need not keep it."
     )
     return Section(
         "Results by class",
@@ -45,7 +48,7 @@ def _by_class(results: Results) -> Section:
 
 def _by_history(results: Results) -> Section:
     section, methods = Section("Cold and warm starts"), results.methods
-    for side, rows in results.table("auc_by_history").groupby("side", sort=False):
+    for letter, (side, rows) in zip("bc", results.table("auc_by_history").groupby("side", sort=False), strict=False):
         aucs = rows.groupby(["transactions", "method"], sort=False)["auc"].mean().unstack()
         aucs = aucs.loc[rows["transactions"].unique()].dropna(how="all")
         if aucs.empty:
@@ -57,7 +60,7 @@ def _by_history(results: Results) -> Section:
                 aucs.index, aucs[method], marker="o", markersize=3, color=colour_of(method, methods), label=method
             )
         legend_above(axes)
-        caption = f"Figure 2b. Average AUC by the {side}'s number of training transactions."
+        caption = f"Figure 2{letter}. Average AUC by the {side}'s number of training transactions."
         section.pictures.append(Picture(f"by-{side}-history", caption, figure))
     return section
 
@@ -73,7 +76,7 @@ def _metric_space(results: Results) -> list[Section]:
     points, near = (
         rows[(rows["method"] == method) & (rows["seed"] == seed)] for rows in (points, results.table("neighbourhoods"))
     )
-    space = np.stack(points["point"].tolist()).astype(np.float64)
+    space = learned = np.stack(points["point"].tolist()).astype(np.float64)
     # Two more dimensions of faint noise: t-SNE cannot start from one dimension, or from equal points.
     space = np.hstack([space / (space.std() or 1), np.random.default_rng(0).normal(0, 1e-4, (len(space), 2))])
     flat = TSNE(perplexity=min(30, (len(space) - 1) / 3), max_iter=350, random_state=0).fit_transform(space)
@@ -86,7 +89,8 @@ def _metric_space(results: Results) -> list[Section]:
         centre = flat[group["point"].iloc[0]]
         axes.plot(*centre, "o", markersize=13, markerfacecolor="none", color="black")
         axes.annotate(letter, centre, (8, 6), textcoords="offset points", fontweight="bold")
-        shown = group.assign(distance=group["distance"].map("{:.3f}".format)).filter(
+        distance = np.linalg.norm(learned[group["point"]] - learned[group["point"].iloc[0]], axis=1)
+        shown = group.assign(distance=[f"{own:.3g}" for own in distance]).filter(
             ["label", "item", "size", "distance", "review"]
         )
         rows += [
@@ -97,7 +101,7 @@ def _metric_space(results: Results) -> list[Section]:
     legend_above(axes)
     caption = (
         f"Figure 3. Test transactions in the {space.shape[1] - 2}-dimensional space that {method} learned; "
-        f"seed {seed}, classes sampled equally."
+        f"seed {seed}; a sample of {spell(points['label'].value_counts(sort=False).to_dict())}."
     )
     grid = Grid(
         "The circled transactions and their nearest neighbours in the sample.",
@@ -109,19 +113,10 @@ def _metric_space(results: Results) -> list[Section]:
 
 
 def _data(results: Results) -> list[Section]:
-    advice, statistics = results.table("size_advice"), results.table("table1")
-    if advice.empty or statistics.empty:
+    statistics = results.table("table1")
+    if statistics.empty:
         return []
-    accuracy = advice.pivot_table("accuracy", "adviser", "customers").map("{:.1%}".format)
-    header = ["", *(f"{group} customers" for group in accuracy.columns)]
-    caption = (
-        "Held-out “fit” rows whose size was the first choice. “Usual size” is the customer's most bought "
-        "size, or else the item's."
-    )
     counts = [
         [name, spell(float(value))] for name, value in statistics.drop(columns=["dataset", "seed"]).iloc[0].items()
     ]
-    return [
-        Section("Size advice", grids=[Grid(caption, header, accuracy.reset_index().to_numpy().tolist())]),
-        Section("The data", grids=[Grid("Table 1. A product is one size of one item.", ["", results.name], counts)]),
-    ]
+    return [Section("The data", grids=[Grid("Table 1. A product is one size of one item.", ["", "count"], counts)])]

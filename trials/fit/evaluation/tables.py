@@ -112,10 +112,6 @@ def neighbourhoods(transactions: Transactions, rows: np.ndarray, points: np.ndar
         table = pd.DataFrame({key: text.take(rows[near]).to_arrow().to_pandas() for key, text in texts.items() if text})
         if "review" in table:
             table["review"] = table["review"].str.slice(0, _SNIPPET_LETTERS)
-        found.append(
-            table.assign(
-                centre=CLASSES[label], point=near, label=np.take(CLASSES, labels[near]), distance=distance[near].clip(0)
-            )
-        )
+        found.append(table.assign(centre=CLASSES[label], point=near, label=np.take(CLASSES, labels[near])))
     embedding = pd.DataFrame({"label": np.take(CLASSES, labels), "point": list(points)})
     return {"embedding": embedding, "neighbourhoods": pd.concat(found, ignore_index=True)}

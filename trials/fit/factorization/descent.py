@@ -40,7 +40,9 @@ class CustomerSteps(NamedTuple):
 
 
 @kernel
-def hinge_slopes(scores: np.ndarray, labels: np.ndarray, thresholds: np.ndarray, loss: Loss) -> tuple[float, float]:
+def hinge_slopes(
+    scores: np.ndarray, labels: np.ndarray, thresholds: np.ndarray, loss: Loss
+) -> tuple[np.float32, np.float32]:
     """Replace each score with the loss's slope in it. Returns the loss's gradient in b1 and in b2."""
     zero, half, one = np.float32(0), np.float32(0.5), np.float32(1)
     low, high, low_gradient, high_gradient = thresholds[0, LOWER], thresholds[0, UPPER], zero, zero

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from trials.contract import Model
+from trials.contract import Model, Params
 from trials.fit.factorization.terms import bias_terms, represent, vectors
 from trials.fit.method import FitMethod
 from trials.fit.metric_learning.neighbours import vote
@@ -91,6 +91,9 @@ class MetricLearning(FitMethod):
         ).fit((start @ features).T, np.repeat(np.arange(3), self.counts))
         metric = (lmnn.components_ @ start).astype(np.float32)
         return {"metric": metric, "prototypes": (metric @ features).astype(np.float32)}
+
+    def adjusted_params(self) -> Params:
+        return {"dimensions": len(self.space["metric"])}
 
     def model(self) -> Model:
         voting = {

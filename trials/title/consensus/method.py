@@ -19,7 +19,7 @@ from trials.title.rules.method import Rules
 
 _REFERENCES, _HYPOTHESES, _OPTIONS = 20, 8, 3
 _VIEWED = 6
-_SCREENING_REWARD = 0.8
+_SCREENING_REWARD = 0.6  # for length, when the few best titles are picked
 
 
 def _top(values: np.ndarray, start: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -41,7 +41,9 @@ def _describe(model: Model, rows: Queries, candidates: Candidates) -> tuple[Opti
     matches = expected_matches(titles, start, wide.title, likely_start, candidates.title[likely], probability[likely])
     support = (matches * model["gain"]).sum(axis=1)
 
-    worth = np.maximum.reduceat(net_worth(model, titles, wide, support, _SCREENING_REWARD), wide.word_start[:-1])
+    worth = np.maximum.reduceat(
+        net_worth(model, titles, wide, support, model["screening_reward"]), wide.word_start[:-1]
+    )
     start, best = _top(worth, start, _OPTIONS)
     options, chosen = Options.of(titles, start, wide.title[best]), screened[best]
     added = options.per_word(support[ragged.select(wide.word_start, best)[1]])
@@ -80,6 +82,7 @@ class ScreenedNextItem(NextItem):
         words = _OPTIONS * np.cumsum(train.titles.words(train.last_title[: self.spared]))
         sessions = np.arange(max(int(np.searchsorted(words, LEARNING_WORDS)), 1))
         rows, model = train.take(sessions), self.model()
+        model["screening_reward"] = np.array(_SCREENING_REWARD, np.float32)
         model["survival"] = word_survival(data, np.arange(len(sessions), len(train)))
         model |= exchange_rates(train.titles, Rules.predict(model, rows), data.reference[sessions])
         for name, queries, candidates in (("train", rows, self.held.take(sessions)), ("valid", data.valid, self.valid)):

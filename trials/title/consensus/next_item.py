@@ -56,7 +56,7 @@ class Candidates:
         return Candidates(start, self.title[rows], self.features[rows])
 
     def closeness(self, titles: Titles, reference: np.ndarray) -> np.ndarray:
-        """From 0 to 1, how nearly each candidate is its session's next title: the share of n-grams that they have in common."""
+        """The share of n-grams that each candidate has in common with its session's next title."""
         reference = np.repeat(reference, np.diff(self.start))
         matches = single_matches(titles, titles.whole(self.title), reference)
         longest = np.maximum(titles.whole_length(self.title), titles.whole_length(reference)).astype(np.int64)
@@ -64,9 +64,7 @@ class Candidates:
 
     def probabilities(self, model: Model) -> np.ndarray:
         """How likely each is to be the next title or, where that is a new product, how nearly it is expected to be."""
-        odds = model.get("negative_share", _NEGATIVE_SHARE) * np.exp(
-            forest.predict(model["item_trees"], self.features).clip(-30, 30)
-        )
+        odds = model["negative_share"] * np.exp(forest.predict(model["item_trees"], self.features).clip(-30, 30))
         return odds / (1 + odds)
 
 
@@ -139,7 +137,7 @@ class NextItem(TitleMethod):
         return float(np.maximum.reduceat(self.valid_targets[order] / rank, start[:-1]).mean())
 
     def model(self) -> Model:
-        negative_share = np.float32(1 if self.data.new_items else _NEGATIVE_SHARE)  # weights have undone the sampling
+        negative_share = np.array(1 if self.data.new_items else _NEGATIVE_SHARE)  # weights have undone the sampling
         return self.parent | self.links | {"item_trees": trees.dump(self.booster), "negative_share": negative_share}
 
     @classmethod

@@ -38,7 +38,7 @@ def describe(
         "left out": shop.left_out,
         "BLEU": str(scorer(settings.tokenizer).get_signature()),
     }
-    parsed = [
+    parsed: list[Text | np.ndarray] = [
         Text(shop.reference, shop.titles),
         catalogue.title,
         sessions.start,
@@ -74,6 +74,7 @@ def _short_titles(shop: Shop, tokenizer: str) -> list[str]:
     if short < 0.8:
         return []
     return [
-        f"{short:.0%} of the next titles have fewer than {ORDERS} tokens. BLEU-4 needs matches of {ORDERS} in a row, so "
+        f"{short:.0%} of the next titles have fewer than {ORDERS} tokens. BLEU-4 needs matches of {ORDERS} in "
+        "a row, so "
         "scores will be 0 or near it. For short titles, or text without spaces, set input.tokenizer: char."
     ]

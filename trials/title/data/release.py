@@ -92,7 +92,8 @@ def _only(folder: Path, found: list[Path]) -> Path | None:
     highest = [path for path in found if len(path.parts) == min(len(other.parts) for other in found)]
     if len(highest) > 1:
         raise InputError(
-            f"{folder}: {highest[0].relative_to(folder)} and {highest[1].relative_to(folder)} could both be meant. Keep "
+            f"{folder}: {highest[0].relative_to(folder)} and {highest[1].relative_to(folder)} could both be "
+            "meant. Keep "
             "one or, for test files, name the pair in your config as input.test_sessions and input.test_labels."
         )
     return highest[0] if highest else None

@@ -1,15 +1,18 @@
 """The title paper's Table 1 and Figures 1 to 3, from this run's data, and BLEU by locale."""
 
+import json
+from typing import Any
+
 import pandas as pd
 
 from trials.presenting.drawing import COLOURS, Grid, Picture, Section, colour_of, legend_above, plot
 from trials.presenting.results import Results
 
-_SAMPLES_PER_METHOD = 3
+_SAMPLED_SESSIONS = 6
 
 
 def sections(results: Results) -> list[Section]:
-    return [_by_locale(results), *_rules(results), *_samples(results)]
+    return [_by_locale(results), *_rules(results), *_samples(results)] if results.methods else []
 
 
 def _by_locale(results: Results) -> Section:
@@ -64,7 +67,31 @@ def _rules(results: Results) -> list[Section]:
         f"The best of all {len(bleu):,} points of the grid is (x, y, z) = {tuple(map(int, bleu.idxmax()))}, with a "
         f"validation BLEU of {bleu.max():.5f}; no cut gives {uncut:.5f}. The searches never see the grid."
     )
-    return [Section("The rules", [remark], pictures)]
+    return [Section("The rules", [remark], pictures, findings=_chosen_rules(results))]
+
+
+def _in_words(rule: dict[str, Any]) -> str:
+    x, y, z = (rule.get(name) for name in "xyz")
+    parts = [f"keep the first {x} words of a longer title"] if x else []
+    if z and y and (not x or y <= x):
+        parts.append(f"drop the last {z} of {'any other' if x else 'a'} title with {y} words or more")
+    return (f"in {rule['locale']}, " if rule.get("locale") else "") + (", and ".join(parts) or "cut nothing")
+
+
+def _chosen_rules(results: Results) -> list[str]:
+    """What each searched rule does, on the first seed."""
+    board, sentences = results.board.sort_values("seed"), []
+    for method in [method for method in ("Rule1", "Rule1+2") if method in results.methods]:
+        row = board[board["method"] == method].iloc[0]
+        seed = f" on seed {row['seed']}" if results.config["seeds"] > 1 else ""
+        rules = [_in_words(rule) for rule in json.loads(row["params"]).values()]
+        if set(rules) == {"cut nothing"}:
+            sentences.append(f"{method} chose no rule{seed}: no cut beat the whole last title.")
+        else:
+            sentences.append(
+                f"{method} chose{seed}: {'; '.join(rules)}. That changes {row['changed']:.1%} of the answers."
+            )
+    return sentences
 
 
 def _samples(results: Results) -> list[Section]:
@@ -76,10 +103,25 @@ def _samples(results: Results) -> list[Section]:
         is_cut = sample["last"].startswith(sample["prediction"])
         return sample["prediction"], sample["last"][len(sample["prediction"]) :] if is_cut else ""
 
-    rows = [
-        [method, answer(sample), sample["reference"]]
-        for method in results.methods
-        for _, sample in samples[samples["method"] == method].head(_SAMPLES_PER_METHOD).iterrows()
+    samples, rows = samples[samples["seed"] == samples["seed"].min()], []
+    for number, (_, session) in enumerate(list(samples.groupby("row", sort=False))[:_SAMPLED_SESSIONS], 1):
+        first = session.iloc[0]
+        rows += [[f"Session {number}: last viewed", first["last"]], ["next title", first["reference"]]]
+        for _, alike in session[session["prediction"] != session["last"]].groupby("prediction", sort=False):
+            rows.append(
+                [
+                    ", ".join(method for method in results.methods if method in set(alike["method"])),
+                    answer(alike.iloc[0]),
+                ]
+            )
+    caption = (
+        "Table 1. Test sessions drawn at random. Methods that are not named answered with the last viewed title; "
+        "words that were cut from it are struck out."
+    )
+    changed = results.board.groupby("method")["changed"].mean()
+    shares = [[method, f"{changed[method]:.1%}"] for method in results.methods]
+    grids = [
+        Grid("The share of answers that are not the whole last title.", ["method", "changed"], shares),
+        Grid(caption, ["", "title"], rows, (0, 1), is_prose=True),
     ]
-    caption = "Table 1. Test sessions where the answer is not the whole last title. Words that were cut are struck out."
-    return [Section("Sample titles", grids=[Grid(caption, ["method", "answer", "next title"], rows, (0, 1, 2))])]
+    return [Section("Sample titles", grids=grids)]
