@@ -15,6 +15,21 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`-m quick` selects the tests that need neither Ray nor real data."""
+    for item in items:
+        uses_a_run = {"fit_run", "title_run"} & set(item.fixturenames)
+        if not uses_a_run and not any(map(item.get_closest_marker, ("ray", "realdata", "cluster"))):
+            item.add_marker("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_seal_key(tmp_path_factory):
+    """The tests' runs are sealed with a key of their own, and not the user's."""
+    os.environ["XDG_DATA_HOME"] = str(tmp_path_factory.mktemp("data-home"))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if "HARNESS_TEST_DATA" not in os.environ:

@@ -5,18 +5,18 @@ import sys
 import time
 import uuid
 from pathlib import Path
+from pkgutil import resolve_name
 
 import psutil
 
 from harness.config import resolve
 from harness.search.stages import make_task
-from trials.fit.data.settings import FitSettings
-from trials.fit.data.transactions import read_transactions
-from trials.settings import Range
+from harness.tasks import entry_of
 from trials.workers import LocalWorkers
 
 ROOT = Path(__file__).parents[1]
 HOSTILE = "=<img src=x onerror=alert(1)> $x_{1}$ *b* | \\end{table} 日本語"
+ONLY_WHAT_IS_ASKED = "stages: {ordered: {always: false, ranked: false}}\ninput: {advice: false, verdicts: false}\n"
 
 
 class Command:
@@ -82,24 +82,17 @@ def events(folder, kind):
 
 def prepare_fit(frame, kind="random", seed=0, **settings):
     task = make_task("fit", settings)
-    dataset = task.describe("shop", read_transactions(frame, FitSettings(**settings), kind == "time"))
+    dataset = task.load(frame, kind)
     return task, task.prepare(dataset, task.split(dataset, kind, seed))
-
-
-def middle_of(domain):
-    if not isinstance(domain, Range):
-        return domain[-1] if isinstance(domain, list) else domain
-    middle = (domain.low * domain.high) ** 0.5 if domain.log else (domain.low + domain.high) / 2
-    return round(middle) if isinstance(domain.low, int) else middle
 
 
 def trained(task_name, name, data, steps=None, **changes):
     """A stage and those before it, each at the middle of its default space."""
-    from pkgutil import resolve_name
-
-    spec = resolve({}, {"task": task_name}).stages[name]
-    parent = trained(task_name, spec.after, data).handover() if spec.after else {}
-    params = {key: middle_of(domain) for key, domain in spec.space.items()} | {"shards": 1} | changes
-    method = resolve_name(spec.class_)(data, params, 0, parent, LocalWorkers())
+    stages = resolve({}, {"task": task_name}).stages
+    spec = stages[name]
+    parent = trained(task_name, spec.after, data, stages[spec.after].rungs[-1]).handover() if spec.after else {}
+    method = resolve_name(entry_of(task_name).methods[spec.class_])(
+        data, spec.middle() | {"shards": 1} | changes, 0, parent, LocalWorkers()
+    )
     method.train(steps or spec.rungs[0])
     return method

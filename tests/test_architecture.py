@@ -26,9 +26,9 @@ def test_only_the_engine_imports_ray():
 @pytest.mark.parametrize(
     ("modules", "heavy"),
     [
-        ("harness.tune, harness.report, harness.predict, harness.recommend", {"ray", "numpy"}),
+        ("harness.tune, harness.report, harness.predict, harness.recommend, harness.articles", {"ray", "numpy"}),
         ("harness.reporting.output", {"ray", "numba", "matplotlib"}),
-        ("harness.reporting.page, harness.api, harness.run", {"ray"}),
+        ("harness.reporting.page, harness.api, harness.search.run", {"ray"}),
     ],
 )
 def test_heavy_libraries_are_imported_late(modules, heavy):

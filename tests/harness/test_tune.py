@@ -12,7 +12,9 @@ from sklearn.metrics import roc_auc_score
 from harness.refit import retrain
 from tests.helpers import ROOT, refused, run, until
 
-FIT_METHODS = ["item-rate", "1-LV-LR", "K-LV-LR", "K-LF-LR", "K-LV-ML", "K-LF-ML", "boosted"]
+pytestmark = pytest.mark.ray
+
+FIT_METHODS = ["item-rate", "1-LV-LR", "K-LV-LR", "K-LF-LR", "K-LV-ML", "K-LF-ML", "ordered", "boosted"]
 
 
 def table(folder, name):
@@ -31,7 +33,10 @@ def test_the_leaderboard_is_what_the_predictions_score(fit_run):
 
 def test_the_best_validation_trial_wins_and_asha_prunes(fit_run):
     board, trials, steps = (table(fit_run.folder, name) for name in ("leaderboard", "trials", "steps"))
-    best = trials.groupby(["method", "seed"])["valid"].max()
+    may_win = (trials["status"] == "completed") | ~trials["method"].isin(
+        ["K-LF-LR", "K-LV-LR"]
+    )  # their early rungs are partial
+    best = trials[may_win].groupby(["method", "seed"])["valid"].max()
     assert board["valid"].tolist() == best.loc[list(zip(board["method"], board["seed"], strict=True))].tolist()
     assert set(trials.query("status == 'pruned'")["space"]) >= {"ordinal", "prototype+lmnn"}
     assert set(trials["status"]) <= {"completed", "pruned", "diverged"}
@@ -199,6 +204,37 @@ def test_table_2_on_renttherunway(real_data, tmp_path):
         tmp_path / "run",
     )
     board = table(tmp_path / "run", "leaderboard").dropna(subset="paper")
-    assert len(board) == 5
-    assert (board["test"] >= board["paper"]).all()
+    searched = board[~board["method"].str.endswith("(paper)")].set_index("method")
+    assert (len(board), len(searched)) == (7, 5)
+    assert (searched["test"] >= searched["paper"]).all()
+    assert (searched["test"] - searched["test_without_factors"]).min() >= 0.01
+    assert searched["test"].drop("1-LV-LR").min() >= 0.745
     assert "paper (reference)" in command.out
+
+
+@pytest.mark.realdata
+def test_a_real_shops_order_lines_with_the_docs_config(real_data, tmp_path):
+    config, data = ROOT / "docs" / "example" / "order-lines.yaml", real_data / "order-lines.csv.gz"
+    assert config.read_text() in (ROOT / "docs" / "your-data.md").read_text()
+    run(
+        "tune", "--config", config, "--data", data, "--split", "time", "--methods", "ordered", "--out", tmp_path / "run"
+    )
+    run("articles", tmp_path / "run", "--out", tmp_path / "articles.csv")
+    run("recommend", tmp_path / "run", "--data", data, "--out", tmp_path / "sizes.parquet")
+    assert pd.read_csv(tmp_path / "articles.csv")["returned"].sum() > 30_000
+    assert pd.read_parquet(tmp_path / "sizes.parquet")["order_item_id"].nunique() == 70_099
+
+
+def test_a_shop_whose_returns_have_no_direction_gets_advice_and_is_told_why_there_is_no_leaderboard(shop, tmp_path):
+    lines = shop.drop_duplicates(["user_id", "item_id"]).assign(order_id=lambda rows: range(len(rows)))
+    lines.drop(columns="fit").to_csv(tmp_path / "orders.csv", index=False)
+    lines.loc[lines["fit"] != "fit", ["order_id", "item_id"]].to_csv(tmp_path / "returns.csv", index=False)
+    command = run(
+        "tune", "--task", "fit", "--data", "orders.csv", "--returns", "returns.csv", "--out", "run", cwd=tmp_path
+    )
+    assert "There is no leaderboard" in command.out
+    assert "how good the size advice is" in (tmp_path / "run" / "report.html").read_text()
+    run("recommend", "run", "--data", "orders.csv", "--out", "sizes.csv", cwd=tmp_path)
+    assert pd.read_csv(tmp_path / "sizes.csv")["recommended_size"].notna().mean() > 0.9
+    assert "no leaderboard" in refused("predict", "run", "--data", "orders.csv", "--out", "p.csv", cwd=tmp_path)
+    run("tune", "--out", tmp_path / "run", "--refit")

@@ -1,6 +1,8 @@
 """Opt in, as root, with: pytest -m cluster. It needs gcc, iproute2, openssh-server and rsync."""
 
+import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -37,7 +39,12 @@ def test_ray_up_then_a_sharded_search_that_loses_a_node(tmp_path):
     subprocess.run(command, check=True, timeout=540, stdin=subprocess.DEVNULL)
 
     fetched = tmp_path / "home1" / "project" / "fetched"
-    assert set(pd.read_parquet(fetched / "leaderboard.parquet")["method"]) == {"item-rate", "K-LF-ML", "size-rate"}
+    assert set(pd.read_parquet(fetched / "leaderboard.parquet")["method"]) == {
+        "item-rate",
+        "ordered",
+        "K-LF-ML",
+        "size-rate",
+    }
     trials = pd.read_parquet(fetched / "trials.parquet")
     sharded = trials[trials["method"] == "K-LF-LR"]
     assert int((tmp_path / "finished_before_the_kill").read_text()) < len(sharded) == 150
@@ -46,9 +53,24 @@ def test_ray_up_then_a_sharded_search_that_loses_a_node(tmp_path):
     assert trials["attempts"].max() > 1
 
 
-def test_an_address_where_nothing_listens_is_refused_at_once(tmp_path):
-    import socket
+@pytest.mark.cluster
+def test_a_head_with_no_cpus_grows_and_finishes_the_run(tmp_path):
+    lab = [sys.executable, Path(__file__).with_name("autoscaling_lab.py"), tmp_path]
+    path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT)}
+    done = subprocess.run(
+        ["unshare", "-npf", "--mount-proc", "--kill-child", *lab],
+        capture_output=True,
+        text=True,
+        timeout=400,
+        env=os.environ | path,
+    )
+    assert done.returncode == 0, done.stderr
+    assert all(line in done.stderr for line in ("with 0 CPUs", "Waiting for nodes", "The cluster now has 2 CPUs"))
+    assert "K-LF-LR" in set(pd.read_parquet(tmp_path / "run" / "leaderboard.parquet")["method"])
 
+
+@pytest.mark.ray
+def test_an_address_where_nothing_listens_is_refused_at_once(tmp_path):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{closed.getsockname()[1]}"

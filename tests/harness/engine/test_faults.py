@@ -13,8 +13,10 @@ import pytest
 import yaml
 
 from harness.refit import retrain
-from tests.helpers import Command, events, refused, run, until
+from tests.helpers import ONLY_WHAT_IS_ASKED, Command, events, refused, run, until
 from trials.fit.data.synthetic import synthetic_shop
+
+pytestmark = pytest.mark.ray
 
 SLOW = {
     "trials": 40,
@@ -31,14 +33,15 @@ def configure(folder, engine=None, **stages):
         "task": "fit",
         "data": str(folder / "shop.csv"),
         "methods": list(stages),
-        "stages": stages,
+        "stages": stages | {"ordered": {"always": False, "ranked": False}},
+        "input": {"advice": False, "verdicts": False},
         "engine": engine or {},
     }
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
     return "tune", "--config", folder / "config.yaml", "--out", folder / "run"
 
 
-def resume_and_check(folder):
+def resume_and_check(folder, methods=("item-rate", "slow")):
     before = events(folder, "end")
     run("tune", "--out", folder, "--resume")
     assert events(folder, "end")[: len(before)] == before
@@ -47,7 +50,7 @@ def resume_and_check(folder):
     trials = pd.read_parquet(folder / "trials.parquet").query("method == 'slow'")
     assert len(trials) == trials["params"].nunique() == SLOW["trials"]
     assert set(trials["status"]) == {"completed", "pruned"}
-    assert pd.read_parquet(folder / "leaderboard.parquet")["method"].tolist() == ["item-rate", "slow"]
+    assert pd.read_parquet(folder / "leaderboard.parquet")["method"].tolist() == list(methods)
 
 
 def test_ctrl_c_then_resume(tmp_path):
@@ -66,15 +69,12 @@ def test_ctrl_c_then_resume(tmp_path):
     assert listening and listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
     assert "unfinished" in run("report", folder).out
 
-    assert "trials was None, and is 3" in refused("tune", "--out", folder, "--resume", "--trials", 3)
-    for name, addition, cause in (
-        ("shop.csv", "1,1,8,fit,170,60,2024-01-01,0\n", "data"),
-        ("troubled.py", "EDITED = 1\n", "code"),
-    ):
-        original = (tmp_path / name).read_text()
-        (tmp_path / name).write_text(original + addition)
-        assert f"{cause} has changed" in refused("tune", "--out", folder, "--resume")
-        (tmp_path / name).write_text(original)
+    assert "In progress: slow, seed 0" in run("report", folder, "--format", "table").out
+    assert "split was random, and is time" in refused("tune", "--out", folder, "--resume", "--split", "time")
+    original = (tmp_path / "shop.csv").read_text()
+    (tmp_path / "shop.csv").write_text(original + "1,1,8,fit,170,60,2024-01-01,0\n")
+    assert "data has changed" in refused("tune", "--out", folder, "--resume")
+    (tmp_path / "shop.csv").write_text(original)
     resume_and_check(folder)
 
 
@@ -86,7 +86,9 @@ def test_a_killed_driver_then_resume(tmp_path):
     command.wait(-signal.SIGKILL)
     with (folder / "journal.jsonl").open("a") as journal:
         journal.write('{"event": "st')
+    (draft := folder / ".run.json.1.draft").touch()
     resume_and_check(folder)
+    assert not draft.exists()
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
@@ -119,7 +121,9 @@ def test_each_kind_of_bad_trial_is_recorded_and_only_total_failure_fails_a_metho
 
 
 def test_a_killed_shard_costs_a_retry_and_shards_equal_their_in_process_twin(tmp_path):
-    (tmp_path / "config.yaml").write_text("stages: {K-LF-LR: {trials: 3, rungs: [1, 600]}}")
+    (tmp_path / "config.yaml").write_text(
+        ONLY_WHAT_IS_ASKED.replace("{ordered", "{K-LF-LR: {trials: 3, rungs: [1, 300]}, ordered")
+    )
     folder = tmp_path / "run"
     command = Command(
         "tune",
@@ -144,3 +148,16 @@ def test_a_killed_shard_costs_a_retry_and_shards_equal_their_in_process_twin(tmp
     row = pd.read_parquet(folder / "leaderboard.parquet").iloc[-1]
     assert json.loads(row["params"])["K-LF-LR"]["shards"] == 2
     assert retrain(folder, "K-LF-LR") == row["test"]
+
+
+def test_a_runner_up_that_cannot_be_trained_again_gives_way_and_a_chain_of_stages_resumes(tmp_path):
+    parent = {"space": {"trouble": "cannot hand over 2", "smoothing": [1, 2, 3, 4]}, "keep": 3}
+    command, folder = Command(*configure(tmp_path, parent=parent, slow=SLOW | {"after": "parent"})), tmp_path / "run"
+    until(lambda: sum("/slow/" in event["trial_id"] for event in events(folder, "end")) >= 8)
+    os.killpg(command.process.pid, signal.SIGINT)
+    command.wait(130)
+    resume_and_check(folder, ["item-rate", "parent", "slow"])
+    trials = pd.read_parquet(folder / "trials.parquet")
+    built_on = trials["params"].map(lambda params: json.loads(params).get("parent", {}).get("smoothing"))
+    assert built_on[trials["status"] == "failed"].tolist() == [2]
+    assert set(built_on[trials["method"] == "slow"]) == {1, 3, 4}

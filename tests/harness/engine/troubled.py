@@ -30,3 +30,11 @@ class Troubled(ItemRate):
             os._exit(1)
         if trouble == "dies":
             os._exit(1)
+
+    def score(self):
+        return 1 / self.params["smoothing"] if self.params["trouble"].startswith("cannot") else super().score()
+
+    def handover(self):
+        if self.params["trouble"] == f"cannot hand over {self.params['smoothing']}":
+            raise MemoryError("as a large handover may")
+        return super().handover()

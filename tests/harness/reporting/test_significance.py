@@ -24,12 +24,32 @@ def called_different(random, seeds, seed_noise, advantage=0.0, same_test_rows=Fa
 
 @pytest.mark.parametrize(
     ("seeds", "seed_noise", "same_test_rows"),
-    [(1, 0, False), (3, 0, False), (2, 0.1, False), (3, 0.1, False), (3, 0.5, False), (3, 0.1, True)],
+    [
+        (1, 0, False),
+        (2, 0, False),
+        (2, 0.1, False),
+        (2, 0.5, False),
+        (3, 0, False),
+        (3, 0.1, True),
+        (3, 0.5, False),
+        (5, 0.2, False),
+    ],
 )
 def test_equal_methods_are_called_different_no_more_often_than_stated(seeds, seed_noise, same_test_rows):
-    random, repeats = np.random.default_rng(0), 400
+    random, repeats = np.random.default_rng(0), 300
     rate = np.mean([called_different(random, seeds, seed_noise, 0, same_test_rows) != 0 for _ in range(repeats)])
     assert rate <= LEVEL + 2 * np.sqrt(LEVEL * (1 - LEVEL) / repeats)  # the simulation's own error
+
+
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+@pytest.mark.parametrize("between_seeds", [0.5, 1, 2, 4, 8])
+def test_the_level_holds_whatever_share_of_the_noise_is_the_seeds(seeds, between_seeds):
+    random, wrong = np.random.default_rng(0), []
+    for _ in range(2000):
+        terms = random.normal(0, BUCKETS**-0.5, BUCKETS)
+        differences = terms.sum() + random.normal(0, between_seeds, seeds)
+        wrong.append(paired_interval(differences, np.tile(terms, (seeds, 1)), 1).sign != 0)
+    assert np.mean(wrong) <= LEVEL
 
 
 def test_a_planted_difference_is_found():

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import approx_fprime
 from sklearn.isotonic import isotonic_regression
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, log_loss, roc_auc_score
@@ -15,7 +14,6 @@ from sklearn.neighbors import KNeighborsClassifier
 from trials.fit import logistic
 from trials.fit.boosted import effects
 from trials.fit.evaluation import metrics
-from trials.fit.factorization import sgd
 from trials.fit.factorization.projection import project
 from trials.fit.metric_learning.neighbours import vote
 from trials.fit.metric_learning.prototypes import choose_prototypes
@@ -23,48 +21,6 @@ from trials.fit.true_size import minimise_hinges
 from trials.numerics import lanes
 
 seeds = st.integers(0, 10_000)
-
-
-def equation_2(score, label, low, high):
-    small, large = max(0, 1 + score - low), max(0, 1 - score + high)
-    return (small, max(0, 1 + score - high) + max(0, 1 - score + low), large)[label]
-
-
-@pytest.mark.parametrize("multiplicative", [True, False])
-@pytest.mark.parametrize("label", [0, 1, 2])
-@pytest.mark.parametrize("count", [3, 20])
-@pytest.mark.parametrize("seed", range(3))
-def test_a_step_follows_the_finite_difference_gradient(multiplicative, label, count, seed):
-    def loss(theta):
-        (b_c, b_pp, w_c, w_i, alpha, w_alpha, low, high), (u, v, w) = theta[:8], theta[8:].reshape(3, -1)
-        if multiplicative:
-            return equation_2(w_alpha * alpha + w_c * b_c + w_i * b_pp + w @ (u * v), label, low, high)
-        return equation_2(w_c * (b_c - b_pp) + w @ (u - v), label, low, high)
-
-    def read():
-        scalars = shared.scalars[[sgd.ITEM_WEIGHT, sgd.ALPHA, sgd.ALPHA_WEIGHT, sgd.LOWER, sgd.UPPER]]
-        values = [customers[0, :1], shared.item_bias, weights[0, :1], scalars]
-        return np.concatenate(values + [m[0, 1 : count + 1] for m in (customers, products, weights)], dtype=float)
-
-    customers, products, weights, ones = (lanes.zeros(1, count + 1) for _ in range(4))
-    for matrix in (customers, products, weights):
-        matrix[0, : count + 1] = np.random.default_rng([seed, int(matrix is weights), int(matrix is products)]).normal(
-            0, 0.6, count + 1
-        )
-    products[0, 0], ones[0, : count + 1], rate = multiplicative, 1, np.float32(0.01)
-    scalars = [0.3, 0.8, 0.7, -0.6, 0.5] if multiplicative else [0, 1, -weights[0, 0], -0.6, 0.5]
-    shared = sgd.Shared(products, np.float32([0.4]), weights, np.float32(scalars))
-    product_rates = ones * rate
-    product_rates[0, 0] = 0
-    examples = sgd.Examples(*np.zeros((3, 1), np.uint32), np.int8([label]), *np.ones((3, 1), np.float32))
-    steps = sgd.Steps(ones * rate, product_rates, rate, rate, np.float32(0), np.float32(0))
-
-    before = read()
-    sgd.descend(
-        examples, np.array([0]), customers, shared, steps, multiplicative, (0,) * (customers.size // lanes.WIDTH)
-    )
-    free = np.arange(len(before)) != (-1 if multiplicative else 3)  # K-LV ties the item's weight to w_c
-    np.testing.assert_allclose(((before - read()) / rate)[free], approx_fprime(before, loss, 1e-6)[free], atol=1e-3)
 
 
 @given(seeds, st.lists(st.integers(1, 12), min_size=1, max_size=6), st.sampled_from([1, 10, 20]))

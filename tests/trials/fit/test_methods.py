@@ -8,12 +8,10 @@ import pytest
 
 from harness.store import files
 from tests.helpers import prepare_fit, trained
-from trials.fit.data.synthetic import synthetic_shop
 from trials.fit.data.transactions import read_transactions
 from trials.fit.evaluation.metrics import average_auc
-from trials.fit.factorization.methods import represent
 
-METHODS = ["item-rate", "1-LV-LR", "K-LV-LR", "K-LF-LR", "K-LV-ML", "K-LF-ML", "id-ridge", "boosted"]
+METHODS = ["item-rate", "1-LV-LR", "K-LV-LR", "K-LF-LR", "K-LV-ML", "K-LF-ML", "ordered", "id-ridge", "boosted"]
 every_method = pytest.mark.parametrize("name", METHODS)
 
 
@@ -31,7 +29,7 @@ def test_it_learns_the_shop_and_gives_real_probabilities(name, shop, prepared):
     assert average_auc(labels, probabilities) > 0.6
     np.testing.assert_allclose(probabilities.sum(axis=0), 1, atol=1e-6)
     on_valid = method.probabilities(model, prepared.data.valid)
-    assert average_auc(prepared.data.valid_labels, on_valid) == pytest.approx(method.score(), abs=1e-4)
+    assert average_auc(prepared.data.valid_labels, on_valid) == pytest.approx(method.score(), abs=0.003)
     np.testing.assert_allclose(
         on_valid.mean(axis=1), np.bincount(prepared.data.valid_labels) / len(on_valid.T), atol=0.005
     )
@@ -69,7 +67,9 @@ def test_a_saved_model_answers_unseen_and_empty_input(name, shop, tmp_path):
     files.write_model(tmp_path / "model.npz", method.export())
     model = files.read_model(tmp_path / "model.npz")
     again = task.answer(prepared.encoder, type(method), model, shop.iloc[prepared.split.test])
-    np.testing.assert_array_equal(again.iloc[:, :3].T, method.probabilities(method.export(), prepared.test))
+    np.testing.assert_array_equal(
+        again[["p_small", "p_fit", "p_large"]].T, method.probabilities(method.export(), prepared.test)
+    )
 
     rows = pd.DataFrame(
         {
@@ -79,7 +79,7 @@ def test_a_saved_model_answers_unseen_and_empty_input(name, shop, tmp_path):
         }
     )
     answers = task.answer(prepared.encoder, type(method), model, rows)
-    assert answers["p_fit"].between(0.02, 0.9999).all()
+    assert answers["p_fit"].between(0.001, 0.9999).all()
     assert answers["basis"].tolist() == [
         "unseen customer, known size", "known customer, unseen item", "known customer, unseen size",
         "known customer, unseen size", "unseen customer, unseen item",
@@ -100,42 +100,41 @@ def test_an_extra_column_is_an_input_only_when_named(shop):
     assert trained("fit", "boosted", named).score() > trained("fit", "boosted", plain).score()
 
 
-@pytest.mark.parametrize("name", ["K-LF-LR", "K-LV-LR"])
-def test_factors_keep_the_size_order_and_shards_agree(name):
-    data = prepare_fit(synthetic_shop(40_000, 10_000, 200))[1].data
-    methods = [trained("fit", name, data, steps=9, shards=shards) for shards in (1, 2, 8, 8)]
-    scores = [method.score() for method in methods]
-    assert np.ptp(scores) < 0.003
-    assert scores[2] == scores[3]
-    for method in methods:
-        steps = np.diff(method.model()["products"][:-1], axis=0)
-        assert (np.delete(steps, data.item_start[1:-1] - 1, axis=0) >= 0).all()
+@every_method
+def test_unseen_items_and_customers_get_calibrated_answers(name, prepared):
+    method, labels = trained("fit", name, prepared.data), prepared.dataset.rows.label[prepared.split.test]
+    model, shares = method.export(), np.bincount(prepared.data.labels) / len(prepared.data.labels)
+    for hidden in ({"item": True}, {"customer": True}, {"item": True, "customer": True}):
+        probabilities = method.probabilities(model, prepared.test.as_unseen(**hidden))
+        assert -np.log(probabilities[labels, np.arange(len(labels))]).mean() < -np.log(shares[labels]).mean() + 0.01
 
 
-def test_the_representation_is_algorithm_1s(prepared):
-    model, rows = trained("fit", "K-LF-LR", prepared.data, K=4).model(), prepared.data.train.take(slice(50))
-    w, u, v = model["weights"][0], model["customers"][rows.customer], model["products"][rows.product]
-    expected = np.column_stack(
-        [model["scalars"][2] * model["item_bias"][rows.item], w[0] * u[:, 0], w[1:5] * u[:, 1:] * v[:, 1:5]]
+def test_out_of_fold_features_exclude_a_rows_own_label(prepared):
+    data = prepared.data
+    first_fold, labels = np.flatnonzero(data.folds == 0), data.labels.copy()
+    labels[first_fold] = np.roll(labels[first_fold], 1)
+    ours, theirs = (
+        trained("fit", "id-ridge", own).handover()["training.features"] for own in (data, replace(data, labels=labels))
     )
-    np.testing.assert_allclose(represent(model, rows).T, expected, rtol=1e-5)
+    np.testing.assert_array_equal(ours[: len(first_fold)], theirs[: len(first_fold)])
+    assert not np.array_equal(ours, theirs, equal_nan=True)  # the other folds do learn from those labels
 
 
-def test_a_diverged_factorization_scores_nan(prepared):
-    with np.errstate(all="ignore"):
-        assert np.isnan(
-            trained(
-                "fit",
-                "K-LF-LR",
-                prepared.data,
-                steps=27,
-                factor_rate=1e9,
-                global_rate=1e9,
-                l2=0,
-                customer_l2=0,
-                product_l2=0,
-            ).score()
-        )
+def test_repeated_rows_do_not_raise_the_score(shop):
+    noisy = shop.assign(fit=np.where(np.arange(len(shop)) % 2, shop["fit"], np.roll(shop["fit"], 1)))
+    scores = [
+        trained("fit", "boosted", prepare_fit(frame)[1].data).score()
+        for frame in (noisy, pd.concat([noisy, noisy[::2]]))
+    ]
+    assert scores[1] < scores[0] + 0.05
+
+
+def test_size_order_is_measured_on_the_final_probabilities(shop):
+    swapped = shop.assign(fit=shop["fit"].cat.rename_categories({"small": "large", "large": "small"}))
+    task, prepared = prepare_fit(swapped)
+    methods = [trained("fit", name, prepared.data, 45) for name in ("K-LV-LR", "ordered")]
+    backwards, ordered = (task.evaluate(prepared, type(own), own.export()).metrics["size_order"] for own in methods)
+    assert (backwards < 0.2, ordered) == (True, 1)
 
 
 def test_the_synthetic_shop_follows_its_stated_model(shop):

@@ -1,8 +1,10 @@
 """Every way of saving a table gives the clean table, or an error that names the cause."""
 
 import gzip
+import tracemalloc
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -100,7 +102,7 @@ def test_sessions(form, tmp_path):
 
 def test_the_separator_is_the_one_that_gives_the_required_names(tmp_path):
     (tmp_path / "a.csv").write_text("user_id;item_id;Weight, kg\n1;2;60,5\n")
-    assert read_purchases(tmp_path / "a.csv", FitSettings(), ["item_id"]).numbers["weight"].tolist() == [60.5]
+    assert read_purchases(tmp_path / "a.csv", FitSettings(), ["item_id"])[0].numbers["weight"].tolist() == [60.5]
 
 
 HEADER = b"user_id,item_id,size,fit\n"
@@ -145,10 +147,59 @@ def test_too_many_rows_are_refused(tmp_path, monkeypatch):
 
 def test_a_row_with_only_ignored_columns_filled_is_still_a_row(tmp_path):
     (tmp_path / "a.csv").write_text("line,user_id,item_id\n1,a,i\n2,,\n,,\n3,b,i\n")
-    purchases = read_purchases(tmp_path / "a.csv", FitSettings(), ["item_id"])
+    purchases, given = read_purchases(tmp_path / "a.csv", FitSettings(), ["item_id"])
+    assert given["line"].tolist() == ["1", "2", "3"]
     assert purchases.customer.to_arrow().to_pylist() == ["a", None, "b"]
 
 
 def test_partition_values_stay_text(tmp_path):
     FIT.assign(size=["00", "0", "0", "2"]).to_parquet(tmp_path / "parts", partition_cols=["size"])
     assert sorted(read_transactions(tmp_path / "parts", FitSettings()).transactions.purchases.place) == [-1, 0, 0, 2]
+
+
+@pytest.mark.parametrize("column", ["user_id", "item_id", "order_id"])
+@pytest.mark.parametrize("form", ["commas.csv", "lines.jsonl", "book.xlsx", "one.parquet", "frame"])
+def test_long_ids_that_went_through_a_float_are_refused(column, form, tmp_path):
+    frame = FIT.assign(**{column: [123456789012345671, 123456789012345672, None, 5]})
+    with pytest.raises(InputError, match=f"{column} holds .* rounded the ids"):
+        read_transactions(frame if form == "frame" else save(frame, form, tmp_path), FitSettings())
+
+
+def workbook(path, *rows, merged=None):
+    book = openpyxl.Workbook()
+    for row in (["order_id", "user_id", "item_id", "size", "fit"], *rows):
+        book.active.append(row)
+    if merged:
+        book.active.merge_cells(merged)
+    book.save(path / "a.xlsx")
+    return read_transactions(path / "a.xlsx", FitSettings(labels={"": "fit"}))
+
+
+def test_a_workbooks_errors_formulas_and_merged_cells_are_not_blanks(tmp_path):
+    with pytest.raises(InputError, match="unknown fit label '#N/A'"):
+        workbook(tmp_path, [1, "a", "x", 8, "#N/A"])
+    with pytest.raises(InputError, match="E3 holds a formula that was never computed"):
+        workbook(tmp_path, [1, "a", "x", 8, None], [2, "a", "x", 8, '=IF(1, "small")'])
+    reading = workbook(
+        tmp_path, [1, "a", "x", 8, None], [None, "b", "x", 8, None], [2, "#REF!", "x", 8, None], merged="A2:A3"
+    )
+    assert (reading.transactions.order.to_arrow().to_pylist(), reading.left_out) == (["1", "1"], {"no user_id": 1})
+
+
+@pytest.mark.parametrize("shape", ["%s", "[%s]"])
+def test_half_an_emoji_does_not_refuse_a_json_file(shape, tmp_path):
+    record = r'{"user_id": "\ud83d\ude00\\ud83d", "item_id": 1, "size": 8, "fit": "fit", "review_text": "cut \ud83d"}'
+    (tmp_path / "a.json").write_text(shape % record)
+    assert read_transactions(tmp_path / "a.json", FitSettings()).transactions.purchases.customer.values.to_pylist() == [
+        "😀\\ud83d"
+    ]
+
+
+def test_a_file_that_unpacks_to_far_too_much_is_refused_as_it_is_read(tmp_path):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"0" * 10_000_000) * 300)
+    tracemalloc.start()
+    with pytest.raises(InputError, match="more than 100 times its size"):
+        read_transactions(tmp_path / "a.csv.gz", FitSettings())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 500_000_000

@@ -33,8 +33,8 @@ def test_a_saved_model_answers_every_row(name, task, demo, tmp_path):
         {"prev_items": ["['B000000003']", "['B000000003' 'new']", "['new']", None], "locale": ["UK", "UK", "DE", "XX"]}
     )
     answers = task.answer(demo.encoder, type(method), model, rows)
-    assert answers["next_item_prediction"].str.len().gt(0).all()
-    assert answers["basis"].cat.codes.tolist() == [2, 1, 0, 0]
+    assert answers["next_item_prediction"].str.len().gt(0).tolist() == [True, True, True, False]
+    assert answers["basis"].cat.codes.tolist() == [2, 1, 0, 3]
     assert task.answer(demo.encoder, type(method), model, rows[:0]).empty
 
 
@@ -43,12 +43,13 @@ def test_it_beats_the_baseline_without_the_test_labels(name, task, demo):
     shop, test = demo.dataset.rows, demo.split.test
     reference, following = shop.reference.copy(), shop.next_product.copy()
     reference[test], following[test] = np.roll(reference[test], 1), np.roll(following[test], 1)
-    changed = task.prepare(
+    changed = make_task("title", {}).prepare(  # a new task, which has kept nothing of the first labels
         replace(demo.dataset, rows=replace(shop, reference=reference, next_product=following)), demo.split
     )
 
     def evaluated(stage, prepared):
         method = trained("title", stage, prepared.data)
+        np.testing.assert_array_equal(prepared.data.rule_table.sums, demo.data.rule_table.sums)
         return task.evaluate(prepared, type(method), method.export())
 
     assert evaluated(name, demo).predictions["prediction"].equals(evaluated(name, changed).predictions["prediction"])

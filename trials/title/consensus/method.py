@@ -42,7 +42,7 @@ def _describe(model: Model, rows: Queries, candidates: Candidates) -> tuple[Opti
     support = (matches * model["gain"]).sum(axis=1)
 
     worth = np.maximum.reduceat(
-        net_worth(model, titles, wide, support, model["screening_reward"]), wide.word_start[:-1]
+        net_worth(model, titles, wide, support, float(model["screening_reward"])), wide.word_start[:-1]
     )
     start, best = _top(worth, start, _OPTIONS)
     options, chosen = Options.of(titles, start, wide.title[best]), screened[best]

@@ -1,3 +1,4 @@
+import gzip
 import http.server
 import threading
 
@@ -22,7 +23,7 @@ def server(monkeypatch, tmp_path):
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.missing = 0, 0
-        server.body = b'{"user_id": "1", "item_id": "2", "size": 3, "fit": "fit"}\n'
+        server.body = gzip.compress(b'{"user_id": "1", "item_id": "2", "size": 3, "fit": "fit"}\n' * 82_790)
         monkeypatch.setitem(published.URLS, "modcloth", f"http://127.0.0.1:{server.server_port}/modcloth.json")
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -36,16 +37,18 @@ def test_a_file_is_downloaded_once(server):
     assert server.requests == 1
 
 
-def test_a_failed_download_says_what_to_fetch_and_leaves_nothing(server, tmp_path):
-    server.missing = 10
+@pytest.mark.parametrize("fault", ["cut off", "cut off unannounced", "a proxy's page", "another file"])
+def test_a_failed_download_says_what_to_fetch_and_leaves_nothing(server, tmp_path, fault):
+    bodies = {"a proxy's page": b"<html>Sign in</html>", "another file": gzip.compress(b"{}\n")}
+    server.body, server.missing = bodies.get(fault, server.body[:-10]), 10 * (fault == "cut off")
     with pytest.raises(InputError, match=r"(?s)Fetch http://127.*--data modcloth.json"):
         published.fetch("modcloth")
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
-def test_a_download_is_checked_against_table_1(server):
-    with pytest.raises(InputError, match="does not match the paper's Table 1"):
-        make_task("fit", {}).load("modcloth", "random")
+def test_a_bad_file_in_the_cache_is_downloaded_again(server):
+    published.fetch("modcloth").write_text("<html>")
+    assert published.fetch("modcloth").read_bytes() == server.body
 
 
 @pytest.mark.realdata

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.helpers import prepare_fit
@@ -34,6 +35,16 @@ def test_an_order_stays_whole_in_splits_and_folds(kind, shop):
     prepared = prepare_fit(frame, kind)[1]
     divided = parts(frame, kind).assign(fold=assign_folds(prepared.dataset.rows, prepared.split))
     assert (divided.groupby("order_id")[["part", "fold"]].nunique() == 1).all(axis=None)
+
+
+@pytest.mark.parametrize("kind", ["random", "time", "customer"])
+def test_a_customers_rows_of_one_item_share_a_fold_and_unless_by_time_a_part(kind, shop):
+    frame = pd.concat([shop, shop[::2]], ignore_index=True)
+    prepared = prepare_fit(frame, kind)[1]
+    divided = parts(frame, kind).assign(fold=assign_folds(prepared.dataset.rows, prepared.split))
+    assert (
+        divided.groupby(["user_id", "item_id"])[["fold"] if kind == "time" else ["part", "fold"]].nunique() == 1
+    ).all(axis=None)
 
 
 def test_a_class_too_small_to_split_is_refused(shop):

@@ -29,7 +29,7 @@ def as_lists(texts):
 
 @given(
     st.lists(st.lists(st.text("AB019-", min_size=1, max_size=10), max_size=30), max_size=5),
-    st.sampled_from([np.array, list, " ".join, ", ".join]),
+    st.sampled_from([np.array, list, " ".join, ", ".join, "\xa0".join, lambda ids: str(ids).replace(" ", "\u202f")]),
 )
 def test_prev_items_in_any_usual_form(sessions, form):
     assert as_lists([str(form(ids)) for ids in sessions]) == sessions
@@ -74,16 +74,9 @@ def test_bad_input(products, items, cause):
         )
 
 
-@pytest.mark.parametrize(
-    ("test", "labels", "id_start", "published"),
-    [
-        ("sessions_test_task3", "gt_task3", "B0", "Amazon-M2"),
-        ("sessions_test_task3", "gt_task3", "SKU", None),
-        ("sessions_test", "labels_test", "B0", None),
-    ],
-)
-def test_given_test_files_are_the_test_split(test, labels, id_start, published, tmp_path):
-    products, sessions = (table.replace("B0", id_start, regex=True) for table in synthetic_shop(300, 60))
+@pytest.mark.parametrize(("test", "labels"), [("sessions_test_task3", "gt_task3"), ("sessions_test", "labels_test")])
+def test_given_test_files_are_the_test_split(test, labels, tmp_path):
+    products, sessions = synthetic_shop(300, 60)
     products.to_parquet(tmp_path / "products_train.parquet")
     sessions[:250].to_csv(tmp_path / "sessions_train.csv", index=False)
     sessions[250:].drop(columns="next_item").to_csv(tmp_path / f"{test}.csv", index=False)
@@ -94,9 +87,9 @@ def test_given_test_files_are_the_test_split(test, labels, id_start, published, 
     dataset = task.load(str(tmp_path), "random")
     shop, rows = dataset.rows, task.split(dataset, "random", 0).test
     assert shop.titles.take(shop.reference[rows]).to_pylist() == [f"label {n}" for n in shop.row[rows]]
-    assert (len(rows), dataset.published_as) == (49, published)
+    assert (len(rows), dataset.published_as) == (49, None)
     seen = task.prepare(dataset, task.split(dataset, "random", 0)).data.train.titles
     assert len(seen.word_start) - 1 == len(shop.catalogue.titles) < len(shop.titles)
     assert len(seen.tokens) == seen.end[-1]
     refit = task.prepare(dataset, task.split(dataset, "random", 0).for_refit()).data
-    assert refit.train.titles.whole_length(refit.reference[-49:]).tolist() == [2] * 49
+    assert np.count_nonzero(refit.train.titles.whole_length(refit.reference) == 2) == 49
