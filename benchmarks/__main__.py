@@ -7,16 +7,15 @@ os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import argparse
 import re
 
-from benchmarks import commands, driver, kernels, scale
+from benchmarks import commands, driver, kernels, races, scale
 from benchmarks.measure import ROOT
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        kernels.epoch, kernels.lmnn, kernels.scoring, kernels.rule,
-        driver.driver,
-        commands.everyday, commands.real_runs, commands.sizes, scale.loading, scale.shards, scale.shard_accuracy,
-        scale.sharded_search, scale.eight_million, scale.amazon_size,
+        races.catboost, races.optuna, kernels.epoch, kernels.lmnn, kernels.scoring, kernels.rule, driver.driver,
+        commands.everyday, commands.answers, commands.title_answers, scale.returns, scale.shards, scale.shard_accuracy,
+        scale.eight_million, scale.amazon_size,
     )
 }  # fmt: skip
 PAGE = ROOT / "docs" / "benchmarks.md"

@@ -10,7 +10,9 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.measure import Row, median_seconds, prepare, real_data
 from benchmarks.peers import score_with_scikit_learn
-from trials.fit.factorization.methods import LatentFactors, represent
+from harness.config import resolve
+from trials.fit.factorization.methods import LatentFactors
+from trials.fit.factorization.terms import represent
 from trials.fit.metric_learning.lmnn import CompiledLMNN, StockLMNN
 from trials.fit.metric_learning.method import MetricLearning
 from trials.fit.metric_learning.neighbours import vote
@@ -21,10 +23,7 @@ from trials.title.data.tokens import prefix
 from trials.title.evaluation.rule_table import words_kept
 from trials.workers import LocalWorkers, Workers
 
-K_LF = {
-    "K": 10, "bias_rate": 0.3, "factor_rate": 0.05, "global_rate": 0.01, "l2": 0.5, "customer_l2": 50,
-    "product_l2": 5, "start_scale": 0.03, "start_threshold": 3, "classifier_l2": 0.005,
-}  # fmt: skip
+K_LF = resolve({}, {"task": "fit"}).stages["K-LF-LR"].middle() | {"K": 10, "sample_epochs": 0}
 
 
 def k_lf(data: FitData, shards: int = 1, workers: Workers | None = None) -> LatentFactors:
@@ -51,24 +50,25 @@ def epoch() -> Iterator[Row]:
     turns = [(epoch_seconds(k_lf(data), 27), (cornac_seconds(28) - cornac_seconds(1)) / 27) for _ in range(15)]
     ours, theirs = np.median(turns, axis=0)
     work = "K-LF epoch with projection, RentTheRunway, K = 10"
-    yield Row(work, f"{ours * 1e3:.2f} ms", f"Cornac MF: {theirs * 1e3:.2f} ms", f"{theirs / ours:.1f}×", "1×, aim 2×")
+    yield Row(work, f"{ours * 1e3:.2f} ms", f"Cornac MF: {theirs * 1e3:.2f} ms", f"{theirs / ours:.1f}×", "2×")
 
 
 def lmnn() -> Iterator[Row]:
     data = prepare(real_data("renttherunway.parquet")).data
     factorization = k_lf(data)
-    factorization.train(9)
+    factorization.train(45)
     parent = factorization.handover()
     params = {f"{letter}_{name}": value for letter, value in (("r", 0.05), ("p", 0.95), ("q", 0.5)) for name in CLASSES}
     for n, target in ((100, "40×, within 0.002"), (1000, "20×, under 1 GB")):
         method = MetricLearning(data, params | {"n": n, "k": 0.2}, 0, parent, LocalWorkers())
-        scale = np.sqrt(method.features.var(axis=0).sum())
+        scale = np.sqrt(method.features.var(axis=1).sum())
         seconds, aucs = [], []
         for kind in (StockLMNN, CompiledLMNN):
             model = kind(n_neighbors=53, max_iter=50, random_state=0)
-            fit = partial(model.fit, method.features / scale, np.repeat(np.arange(3), n))
+            fit = partial(model.fit, method.features.T / scale, np.repeat(np.arange(3), n))
             seconds.append(median_seconds(fit, 5) if n == 100 else median_seconds(fit, 1, warm_up=False))
-            method.metric = (model.components_ / scale).astype(np.float32)
+            metric = model.components_ / scale
+            method.space = {"metric": np.float32(metric), "prototypes": np.float32(metric @ method.features)}
             aucs.append(method.score())
         tracemalloc.start()
         fit()

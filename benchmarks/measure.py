@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import psutil
 import pyarrow as pa
 import pyarrow.csv
@@ -35,10 +36,10 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Cost:
-    began: float
     seconds: float
     gigabytes: float  # peak, of the whole process tree, with shared pages counted once
     busy_cores: float
+    last_line: str  # of what it printed
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
@@ -50,7 +51,7 @@ def real_data(name: str) -> Path:
     return Path(os.environ["HARNESS_TEST_DATA"], name).resolve()
 
 
-def prepare(source: Path, seed: int = 0, task_name: str = "fit") -> Prepared:
+def prepare(source: Path | str, seed: int = 0, task_name: str = "fit") -> Prepared:
     task = make_task(task_name, {})
     dataset = task.load(str(source), "random")
     return task.prepare(dataset, task.split(dataset, "random", seed))
@@ -82,10 +83,11 @@ def python(*args: object) -> Cost:
                 peak = max(peak, _memory(process.pid))
                 pause = max(0.05, 30 * (time.perf_counter() - sampled))  # sampling must not slow the work
         seconds = time.time() - began
-        if process.returncode:
-            log.seek(0)
-            raise RuntimeError(log.read()[-3000:])
-    return Cost(began, seconds, peak / 1e9, psutil.cpu_percent() * psutil.cpu_count() / 100)
+        log.seek(0)
+        printed = log.read().strip()
+    if process.returncode:
+        raise RuntimeError(printed[-3000:])
+    return Cost(seconds, peak / 1e9, psutil.cpu_percent() * psutil.cpu_count() / 100, printed.rpartition("\n")[2])
 
 
 def _memory(pid: int) -> int:
@@ -127,3 +129,32 @@ def title_folder(sessions: int, products: int, skewed: bool = False) -> Path:
     catalogue.to_csv(folder / "products_train.csv", index=False)
     views.to_csv(folder / "sessions_train.csv", index=False)
     return folder
+
+
+def test_score(run: Path, method: str) -> float:
+    return pd.read_parquet(run / "leaderboard.parquet").set_index("method").loc[method, "test"]
+
+
+def export_files(lines: int) -> tuple[Path, Path]:
+    """Synthetic order lines with no labels, and a returns file for a quarter of them."""
+    random, orders, returns = np.random.default_rng(7), SCRATCH / "orders.csv", SCRATCH / "returns.csv"
+    order, item, size = (
+        np.arange(lines) // 2,
+        random.integers(lines // 667, size=lines),
+        random.integers(10, size=lines),
+    )
+    table = pa.table(
+        {
+            "order_id": order,
+            "user_id": random.integers(lines // 4, size=lines)[order],
+            "item_id": item,
+            "sku": item * 10 + size,
+            "size": size * 2,
+            "date": np.datetime64("2024-01-01") + order * 1400 // lines,
+        }
+    )
+    returned = table.select(["order_id", "sku"]).take(random.permutation(lines)[: lines // 4])
+    reasons = pa.array(["SIZE_TOO_SMALL", "SIZE_TOO_LARGE", "STYLE"]).take(random.integers(3, size=len(returned)))
+    for own, path in ((table, orders), (returned.append_column("return_reason", reasons), returns)):
+        pyarrow.csv.write_csv(own, path, pyarrow.csv.WriteOptions(quoting_style="none"))
+    return orders, returns

@@ -1,106 +1,85 @@
-"""What someone would write without the harness: `python -m benchmarks.peers tune|optuna FILE SEED LOG`.
+"""What someone would write without the harness: `python -m benchmarks.peers optuna|catboost FILE`.
 
-Both search K-LF-LR's default space with its default rungs and budget, on our reader and kernels, and
-append `time score` lines to LOG.
+Both use our reader and our split of seed 0, and print their test AUC.
 """
 
 import os
 
-os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import sys
-import time
-from pathlib import Path
+import threading
 from typing import Any
 
-import pyarrow as pa
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
+from benchmarks.measure import prepare
 from harness.config import resolve
-from harness.search.stages import make_task
+from trials.contract import Prepared
 from trials.fit.factorization.methods import LatentFactors
-from trials.fit.rows import FitData
+from trials.fit.factorization.terms import represent
+from trials.fit.rows import Rows
 from trials.workers import LocalWorkers
 
-SPEC = resolve({}, {"task": "fit"}).stages["K-LF-LR"]
-SPACE: dict[str, Any] = SPEC.space
+
+def score_with_scikit_learn(method: LatentFactors) -> tuple[float, Pipeline]:
+    (features, labels), (valid, valid_labels) = method.represent("classifier"), method.represent("valid")
+    classifier = make_pipeline(StandardScaler(), LogisticRegression()).fit(features.T, labels)
+    return roc_auc_score(valid_labels, classifier.predict_proba(valid.T), multi_class="ovr"), classifier
 
 
-def record(log: str, score: float) -> None:
-    with Path(log).open("a") as file:
-        file.write(f"{time.time()} {score}\n")
-
-
-def random_search_on_tune(data: FitData, seed: int, log: str) -> None:
-    from harness.engine.cluster import Cluster
-
-    with Cluster("local", 2) as cluster:
-        cluster.init()
-        import numpy as np
-        from ray import tune
-
-        def trial(params: dict[str, Any], data: FitData) -> None:
-            method = LatentFactors(data, params | {"shards": 1}, seed, {}, LocalWorkers())
-            for steps in SPEC.rungs:
-                method.train(steps)
-                record(log, score := method.score())
-                tune.report({"valid": score})
-
-        np.random.seed(seed)
-        space = {
-            name: tune.loguniform(r.low, r.high) if r.log else tune.randint(r.low, r.high + 1)
-            for name, r in SPACE.items()
-        }
-        tune.Tuner(
-            tune.with_parameters(trial, data=data),
-            param_space=space,
-            tune_config=tune.TuneConfig(num_samples=SPEC.trials, reuse_actors=True, max_concurrent_trials=2),
-            run_config=tune.RunConfig(storage_path=f"{log}.tune", verbose=0),
-        ).fit()
-
-
-def score_with_scikit_learn(method: LatentFactors) -> float:
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.metrics import roc_auc_score
-
-    sample, valid = (features.T for features in method._probe())
-    scale = sample.var(axis=0).sum() ** 0.5
-    classifier = LogisticRegression(C=1 / (method.params["classifier_l2"] * len(sample)))
-    classifier.fit(sample / scale, method.data.labels[: len(sample)])
-    return roc_auc_score(method.data.valid_labels, classifier.predict_proba(valid / scale), multi_class="ovr")
-
-
-def optuna_with_scikit_learn(data: FitData, seed: int, log: str) -> None:
-    import threading
-
+def with_optuna(prepared: Prepared) -> np.ndarray:
+    """K-LF-LR's default space, rungs and budget, on our kernels: TPE and successive halving in two threads."""
     import optuna
-    import sklearn.linear_model  # noqa: F401  (before two threads race to import it)
 
-    per_thread = threading.local()
+    spec, per_thread, finished = resolve({}, {"task": "fit"}).stages["K-LF-LR"], threading.local(), []
+    space: dict[str, Any] = spec.space
 
     def objective(trial: optuna.Trial) -> float:
         suggest = {False: trial.suggest_int, True: trial.suggest_float}
-        params = {name: suggest[r.log](name, r.low, r.high, log=r.log) for name, r in SPACE.items()}
-        method = LatentFactors(
-            data, params | {"shards": 1}, seed, {}, vars(per_thread).setdefault("own", LocalWorkers())
-        )
-        for steps in SPEC.rungs:
+        ranges = {name: r for name, r in space.items() if hasattr(r, "low")}
+        params = spec.middle() | {name: suggest[r.log](name, r.low, r.high, log=r.log) for name, r in ranges.items()}
+        workers = vars(per_thread).setdefault("workers", LocalWorkers())
+        method = LatentFactors(prepared.data, params | {"shards": 1, "sample_epochs": 0}, 0, {}, workers)
+        for steps in spec.rungs:
             method.descend(steps)
-            score = score_with_scikit_learn(method)
-            record(log, score)
+            score, classifier = score_with_scikit_learn(method)
             trial.report(score, steps)
-            if trial.should_prune():
+            if steps < spec.rungs[-1] and trial.should_prune():
                 raise optuna.TrialPruned
+        if not finished or score > finished[0]:
+            method.train(steps)
+            finished[:] = score, method.model(), classifier
         return score
 
-    pruner = optuna.pruners.SuccessiveHalvingPruner(SPEC.rungs[0], int(SPEC.reduction))
-    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed), pruner=pruner)
-    study.optimize(objective, SPEC.trials, n_jobs=2, catch=ValueError)  # the kernels release the GIL
+    pruner = optuna.pruners.SuccessiveHalvingPruner(spec.rungs[0], int(spec.reduction))
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=0), pruner=pruner)
+    study.optimize(objective, spec.trials, n_jobs=2, catch=ValueError)  # the kernels release the GIL
+    _, model, classifier = finished
+    return classifier.predict_proba(represent(model, prepared.test).T)
+
+
+def with_catboost(prepared: Prepared) -> np.ndarray:
+    """Default settings, ids as categories, the body data, and at most 600 rounds with early stopping."""
+    import pandas as pd
+    from catboost import CatBoostClassifier, Pool
+
+    def pool(rows: Rows, labels: np.ndarray | None = None) -> Pool:
+        ids = {"customer": rows.customer, "item": rows.item, "product": rows.product, **rows.categories}
+        return Pool(pd.DataFrame({**ids, "size": rows.size, **rows.numbers}), labels, cat_features=list(ids))
+
+    data = prepared.data
+    model = CatBoostClassifier(600, early_stopping_rounds=50, verbose=False, allow_writing_files=False)
+    model.fit(pool(data.train, data.labels), eval_set=pool(data.valid, data.valid_labels))
+    return model.predict_proba(pool(prepared.test))
 
 
 if __name__ == "__main__":
-    peer, source, seed, log = sys.argv[1:]
-    pa.set_cpu_count(2)
-    task = make_task("fit", {})
-    dataset = task.load(source, "random")
-    prepared = task.prepare(dataset, task.split(dataset, "random", int(seed)))
-    {"tune": random_search_on_tune, "optuna": optuna_with_scikit_learn}[peer](prepared.data, int(seed), log)
+    peer, source = sys.argv[1:]
+    prepared = prepare(source)
+    probabilities = {"optuna": with_optuna, "catboost": with_catboost}[peer](prepared)
+    print(roc_auc_score(prepared.dataset.rows.label[prepared.split.test], probabilities, multi_class="ovr"))

@@ -1,13 +1,13 @@
-"""Large synthetic inputs: loading, shards, and whole runs."""
+"""Large synthetic inputs: joining returns, shards, and whole runs."""
 
+import pickle
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from benchmarks.kernels import K_LF, epoch_seconds, k_lf
-from benchmarks.measure import SCRATCH, Row, python, real_data, shop_file, title_folder, tune
+from benchmarks.kernels import epoch_seconds, k_lf
+from benchmarks.measure import Row, export_files, prepare, python, real_data, shop_file, title_folder, tune
 from harness.engine.cluster import Cluster
 from harness.search.stages import make_task
 from trials.fit.rows import FitData
@@ -15,12 +15,15 @@ from trials.fit.rows import FitData
 _GIGABIT_BYTES = 1e9 / 8
 
 
-def loading() -> Iterator[Row]:
-    code = "import sys; from harness.search.stages import make_task; make_task('fit', {}).load(sys.argv[1], 'random')"
-    small, large = (python("-c", code, shop_file(rows)) for rows in (2_000_000, 20_000_000))
+def returns() -> Iterator[Row]:
+    code = (
+        "import sys; from harness.search.stages import make_task; "
+        "make_task('fit', {'returns': sys.argv[2]}).load(sys.argv[1], 'random')"
+    )
+    small, large = (python("-c", code, *export_files(lines)) for lines in (2_000_000, 20_000_000))
     growth = f"{large.seconds / small.seconds:.1f}× the time, {large.gigabytes / small.gigabytes:.1f}× the memory"
-    yield Row("Load 2 million rows from CSV, start-up included", str(small), target="5 s")
-    yield Row("Load 20 million rows", str(large), result=growth, target="12×")
+    yield Row("Read 2 million order lines and join 500,000 returns", str(small), target="10 s")
+    yield Row("Ten times as many", str(large), result=growth, target="12×")
 
 
 def _all_rows(source: Path) -> FitData:
@@ -29,62 +32,51 @@ def _all_rows(source: Path) -> FitData:
     return task.prepare(dataset, task.split(dataset, "random", 0).for_refit()).data
 
 
+def _bytes_per_round(data: FitData, count: int) -> int:
+    """The most that one of `count` shards receives from the others in an epoch."""
+    method = k_lf(data, count)
+    updates = method.shards.scatter("descend", 0, *method.slices)
+    return max(
+        sum(len(pickle.dumps((updates[own][other], method.slices[other]))) for other in range(count) if other != own)
+        for own in range(count)
+    )
+
+
 def shards() -> Iterator[Row]:
-    with Cluster("local", 2) as cluster:
-        cluster.init()
+    data = _all_rows(shop_file(20_000_000))
+    received = {count: _bytes_per_round(data, count) for count in (2, 8)}
+    ours, peer = (f"{count} shards: {received[count] / 1e6:.1f} MB" for count in (8, 2))
+    work = f"What a shard receives in a round, with {data.products:,} products"
+    yield Row(work, ours, peer, f"{received[8] / received[2]:.2f}×", "at most 2×")
+    with Cluster("local", 2):
         from harness.engine.workers import RayWorkers
 
-        workers = RayWorkers(2)
-        for rows in (2_000_000, 20_000_000):
-            data = _all_rows(shop_file(rows))
-            methods = k_lf(data), k_lf(data, 2, workers)
-            one, two = np.median([[epoch_seconds(method, 9) for method in methods] for _ in range(7)], axis=0)
-            update = methods[1].shards.gather(methods[1].shards.call("train", 0))[0]
-            sent = sum(array.nbytes for array in (*update.shared, update.product_share, update.item_share))
-            yield Row(
-                f"Epoch on {rows:,} rows, {data.customers:,} customers, {data.products:,} products, 2 shards",
-                f"{two * 1e3:.0f} ms; a shard sends {sent / 1e6:.1f} MB a round",
-                f"1 shard: {one * 1e3:.0f} ms",
-                f"{one / two:.2f}×",
-                "1.6×" * (rows > 2e6),
-            )
+        methods = k_lf(data), k_lf(data, 2, RayWorkers(2))
+        one, two = np.median([[epoch_seconds(method, 9) for method in methods] for _ in range(7)], axis=0)
+    work = "Epoch on those 20 million rows, 2 shards"
+    yield Row(work, f"{two * 1e3:.0f} ms", f"1 shard: {one * 1e3:.0f} ms", f"{one / two:.2f}×", "1.6×")
     for nodes in (16, 64):
-        received = (nodes - 1) * sent
-        seconds = one / nodes + received / (10 * _GIGABIT_BYTES)
+        traffic = 2 * received[2] * (nodes - 1) / nodes
         work = f"Estimate, not measured: that epoch on {nodes} nodes, a shard each, at 10 Gbit/s"
-        yield Row(work, f"{seconds * 1e3:.0f} ms; a shard receives {received / 1e6:.0f} MB a round")
-
-
-def sharded_search() -> Iterator[Row]:
-    config = SCRATCH / "k10.yaml"
-    config.write_text("stages: {K-LF-LR: {space: {K: 10}}}")
-    for rows in (2_000_000, 20_000_000):
-        flags = ("--methods", "K-LF-LR", "--trials", 12, "--shards", 2, "--config", config)
-        cost, _ = tune("--task", "fit", "--data", shop_file(rows), *flags)
-        yield Row(f"A 12-trial search with 2 shards on {rows:,} rows", str(cost), target="8 GB" * (rows > 2e6))
-
-
-def eight_million() -> Iterator[Row]:
-    data = shop_file(8_000_000)
-    cost, run = tune("--task", "fit", "--data", data)
-    yield Row("Default `tune` on 8 million rows", str(cost), target="30 minutes and 12 GB in all")
-    yield Row("Then `report`", str(python("-m", "harness.report", run)))
-    advice = python("-m", "harness.recommend", run, "--data", data, "--out", SCRATCH / "advice.parquet")
-    yield Row("Then `recommend`, for every row", str(advice))
-
-
-def amazon_size() -> Iterator[Row]:
-    flags = ("--task", "title", "--data", title_folder(3_600_000, 1_550_000))
-    cost, _ = tune(*flags, "--methods", "Rule1", "Rule1+2")
-    yield Row("The title paper's methods on 3.6 million sessions", str(cost), target="5 minutes, 8 GB")
-    yield Row("All five title methods", str(tune(*flags)[0]), target="20 minutes, 12 GB")
+        yield Row(
+            work, f"{(one / nodes + traffic / (10 * _GIGABIT_BYTES)) * 1e3:.0f} ms; {traffic / 1e6:.0f} MB a shard"
+        )
 
 
 def shard_accuracy() -> Iterator[Row]:
-    config = SCRATCH / "fixed.yaml"
-    config.write_text(f"stages: {{K-LF-LR: {{rungs: [9], space: {K_LF}}}}}")
-    for count in (1, 2, 4, 8):
-        flags = ("--methods", "K-LF-LR", "--shards", count, "--cpus", max(count, 2), "--config", config)
-        _, run = tune("--task", "fit", "--data", real_data("renttherunway.parquet"), *flags)
-        auc = pd.read_parquet(run / "leaderboard.parquet")["test"].iloc[-1]
-        yield Row(f"One K-LF configuration on RentTheRunway, `--shards {count}`", f"AUC {auc:.6f}", target="± 0.003")
+    for name, source in (("RentTheRunway", real_data("renttherunway.parquet")), ("a planted shop", shop_file(200_000))):
+        data, aucs = prepare(source).data, []
+        for count in (1, 2, 4, 8):
+            (method := k_lf(data, count)).train(45)
+            aucs.append(f"{method.score():.5f}")
+        yield Row(f"Validation AUC of one K-LF on {name}, with 1, 2, 4 and 8 shards", ", ".join(aucs), target="± 0.003")
+
+
+def eight_million() -> Iterator[Row]:
+    cost = tune("--task", "fit", "--data", shop_file(8_000_000))[0]
+    yield Row("Default `tune` on 8 million rows", str(cost), target="10 minutes, 8 GB")
+
+
+def amazon_size() -> Iterator[Row]:
+    cost = tune("--task", "title", "--data", title_folder(3_600_000, 1_550_000), "--split", "new-items")[0]
+    yield Row("All five title methods on 3.6 million sessions, `new-items`", str(cost), target="5 minutes, 8 GB")

@@ -33,16 +33,16 @@ stages:
       start: sizes
       start_slope: {low: 0.05, high: 0.6, log: true}
       misfit_weight: {low: 1.0, high: 5.0, log: true}
-      softness: {low: 1.0, high: 8.0, log: true}
+      softness: {low: 3.0, high: 14.0, log: true}
       optimiser: adam
-      rate: {low: 0.03, high: 0.4, log: true}
+      rate: {low: 0.05, high: 0.4, log: true}
       customer_rate: {low: 0.1, high: 3.0, log: true}
-      global_rate: {low: 0.005, high: 0.1, log: true}
+      global_rate: {low: 0.012, high: 0.06, log: true}
       customer_l2: {low: 3.0, high: 60.0, log: true}
       customer_factor_l2: {low: 2.0, high: 1000.0, log: true}
       item_l2: {low: 5.0, high: 60.0, log: true}
       item_factor_l2: {low: 1.0, high: 30.0, log: true}
-      item_slope_l2: {low: 10.0, high: 500.0, log: true}
+      item_slope_l2: {low: 30.0, high: 800.0, log: true}
       product_l2: {low: 30.0, high: 1000.0, log: true}
       global_l2: 0
       held_out: 0.1
@@ -76,7 +76,7 @@ stages:
       neighbours: {low: 10, high: 100, log: true}
       mu: {low: 0.05, high: 0.95}
       dimensions: {low: 1, high: 4}
-      k: {low: 0.05, high: 0.4, log: true}
+      k: {low: 0.15, high: 0.5, log: true}
 
   K-LF-ML:
     <<: *metric

@@ -38,10 +38,13 @@ def two_threads():
 
 
 def test_once_tells_functions_apart_by_their_code_and_what_they_capture():
+    def capturing(value):
+        return lambda _: value
+
     memo, calls = Memo(), itertools.count()
     assert (memo.once(lambda _: "first"), memo.once(lambda _: "second")) == ("first", "second")
     assert [memo.once(lambda _, n=n: [n]) for n in (1, 2)] == [[1], [2]]
-    assert [memo.once((lambda n: lambda _: n)(n)) for n in (1, 2)] == [1, 2]
+    assert [memo.once(capturing(n)) for n in (1, 2)] == [1, 2]
     assert [memo.once(lambda _: next(calls)) for _ in range(2)] == [0, 1]  # it captures an object that may change
     assert [memo.once(lambda _: next(calls), variant="a") for _ in range(2)] == [2, 2]
 

@@ -19,7 +19,8 @@ def read_workbook(path: Path, schema: Schema) -> Cells:
     """The one sheet that has the required columns."""
     may_hide_values = _has_errors_or_formulas(path)
     with CalamineWorkbook.from_path(path) as book:
-        sheets = {name: rows for name in book.sheet_names if (rows := _rows(book.get_sheet_by_name(name)))}
+        loaded = (book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names)
+        sheets = {sheet.name: rows for sheet in loaded if (rows := _rows(sheet))}
     if not sheets:
         raise InputError("the file is empty.")
     tops = {name: schema.header_row(rows[:HEADER_SEARCH_ROWS]) for name, rows in sheets.items()}

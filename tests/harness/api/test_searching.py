@@ -174,7 +174,8 @@ from harness.engine.cluster import Cluster
 from harness.api import tune
 
 def command(*flags, **variables):
-    done = subprocess.run([sys.executable, "-m", "harness.tune", "--config", "config.yaml", "--methods", "own", "--trials", "2", "--address", address, *flags], capture_output=True, text=True, env=os.environ | variables)
+    tuning = [sys.executable, *"-m harness.tune --config config.yaml --methods own --trials 2 --address".split()]
+    done = subprocess.run([*tuning, address, *flags], capture_output=True, text=True, env=os.environ | variables)
     print(json.dumps([done.returncode, done.stderr]))
 
 with Cluster("local", 2):
@@ -188,7 +189,8 @@ with Cluster("local", 2):
     command("--out", "joined")
     command("--out", "refused", RAY_AUTH_TOKEN="0" * 64)
     about = json.loads(internal_kv._internal_kv_get(b"CLUSTER_METADATA", namespace="cluster"))
-    internal_kv._internal_kv_put(b"CLUSTER_METADATA", json.dumps(about | {"python_version": "3.2.1"}), namespace="cluster")
+    about["python_version"] = "3.2.1"
+    internal_kv._internal_kv_put(b"CLUSTER_METADATA", json.dumps(about), namespace="cluster")
     command("--out", "refused")
 """
 

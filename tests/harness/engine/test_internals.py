@@ -25,8 +25,10 @@ for _ in range(2):
         from ray import tune
 
         children = psutil.Process().children(recursive=True)
-        print({c.laddr.ip for p in children for c in p.net_connections() if c.status == "LISTEN"} <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"})
-        print(not any("ray::IDLE" in " ".join(p.cmdline()) or "default_worker" in " ".join(p.cmdline()[:3]) for p in children))
+        listening = {c.laddr.ip for p in children for c in p.net_connections() if c.status == "LISTEN"}
+        print(listening <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"})
+        commands = [" ".join(p.cmdline()[:3]) for p in children]
+        print(not any("ray::IDLE" in command or "default_worker" in command for command in commands))
     print(not ray.is_initialized(), dict(os.environ) == before)
 
 class Leave(Unsaved, tune.Callback):

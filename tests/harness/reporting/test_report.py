@@ -104,7 +104,8 @@ def opened(browser, path):
     for width in (390, 600, 730, 1024, 1920):
         page.set_viewport_size({"width": width, "height": 900})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        overflowing = "[...document.querySelectorAll('figure')].filter(f => f.scrollWidth > f.clientWidth + 1).map(f => f.innerText)"
+        overflowing = """[...document.querySelectorAll('figure')]
+            .filter(f => f.scrollWidth > f.clientWidth + 1).map(f => f.innerText)"""
         assert page.evaluate(overflowing) == []
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     for link in page.evaluate("[...document.links].map(link => link.getAttribute('href'))"):

@@ -104,7 +104,7 @@ def test_k_lvs_factors_are_not_copies(prepared):
     assert np.abs(np.corrcoef(terms)[np.triu_indices(3, 1)]).max() < 0.95
 
 
-def two_dimensional_shop(rows=60_000, customers=1_500, items=60):
+def two_dimensional_shop(rows=120_000, customers=1_500, items=60):
     """Each item is cut for the chest, the hips or a mix. Customers order by the mean of the two."""
     random = np.random.default_rng(0)
     chest, hips = random.normal(9, 3, (2, customers))

@@ -132,7 +132,9 @@ def advise(model: Model, offers: Offers, lists: np.ndarray, rows: Rows) -> Advic
     ruled_out = (size <= verdicts[SMALL]) | (size >= verdicts[LARGE])
     scores = np.where(ruled_out, -np.inf, scores)
     probabilities, none = shares(scores, np.einsum("fr,rf->r", of_none, weights[:, len(of_size) :]), choices)
-    probabilities, none = calibrate(probabilities, none, choices, model["observed"])
+    # The rule of succession: n sales of the sizes that we know leave room for one that we have not seen sold.
+    most = np.where(offers.is_new[lists], 1, 1 - 1 / (model["item_counts"][:, rows.item].sum(axis=0) + 2))
+    probabilities, none = calibrate(probabilities, none, choices, model["observed"], most)
 
     gap = offers.level[choices.entry] - shopper.level[row]
     best = ragged.argmax(scores + _FIT_POWER * _log_fit(model, rows, gap, row), choices.start)

@@ -111,11 +111,11 @@ def fit_calibration(fitted: list[tuple[Examples, np.ndarray]]) -> np.ndarray:
 
 
 def calibrate(
-    probabilities: np.ndarray, none: np.ndarray, choices: Choices, observed: np.ndarray
+    probabilities: np.ndarray, none: np.ndarray, choices: Choices, observed: np.ndarray, most: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Give each row's likeliest choice its observed probability. The others and "none of these" share the rest."""
+    """Give each row's likeliest choice its observed probability, up to `most`. The others and "none" share the rest."""
     best = ragged.argmax(probabilities, choices.start)
-    corrected, others = np.interp(probabilities[best], _STATED, observed), probabilities.copy()
+    corrected, others = np.interp(probabilities[best], _STATED, observed).clip(max=most), probabilities.copy()
     others[best], none = 0, none + 1e-12
     scale = (1 - corrected) / (np.add.reduceat(others, choices.start[:-1]) + none)
     others *= scale[choices.row]

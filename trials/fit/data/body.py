@@ -75,7 +75,7 @@ def _quantity(text: str) -> tuple[float, str]:
         return 100 * _number(found[1]) + _number(found[2]), "cm"
     if found := _STONES.fullmatch(text):
         return 14 * _number(found[1]) + _number(found[2]), "lb"
-    if found := _QUANTITY.fullmatch(text):
+    if (found := _QUANTITY.fullmatch(text)) and _number(found[1]) <= _number(found[2] or found[1]):  # 5-3 is no range
         return (_number(found[1]) + _number(found[2] or found[1])) / 2, found[3]
     return nan, "?"
 

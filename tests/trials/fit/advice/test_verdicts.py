@@ -35,7 +35,8 @@ def test_planted_articles_get_their_verdicts_worst_first():
         "too few",
     ]
     assert table["item_id"][:3].tolist() == ["0", "1", "2"]
-    assert by_item.loc[0, "small_low"] < 0.6 < by_item.loc[0, "small_high"] + 0.05
+    assert by_item.loc[0, "small_low"] < by_item.loc[0, "small_high"] < 0.7
+    assert by_item.loc[0, "small_low"] > 0.35  # drawn towards the shop's 0.1, but far from it
     assert "size up" in by_item.loc[0, "tell_shoppers"]
     assert (table["rows"] == table[["small", "fit", "large", "returned"]].sum(axis=1)).all()
 

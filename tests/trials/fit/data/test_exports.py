@@ -31,7 +31,12 @@ ORDERS = """Name,Email,Financial Status,Created at,Lineitem quantity,Lineitem na
 #12,di@example.com,refunded,2025-03-06 09:00:00 +0100,1,Cords - Olive / W31 L32,C-3132
 #13,di@example.com,paid,2025-07-01 09:00:00 +0200,1,Wrap Dress - M / Blue,WD-M
 """
-RETURNS = "order_name,sku,return_reason\n#7,WD-M,OTHER\n8,t-xss,SIZE_TOO_LARGE\n#8,T-XSS,SIZE_TOO_LARGE\n#11,C-3132,DEFECTIVE\n"
+RETURNS = """order_name,sku,return_reason
+#7,WD-M,OTHER
+8,t-xss,SIZE_TOO_LARGE
+#8,T-XSS,SIZE_TOO_LARGE
+#11,C-3132,DEFECTIVE
+"""
 
 
 def parsed(reading):
