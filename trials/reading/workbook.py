@@ -19,7 +19,8 @@ def read_workbook(path: Path, schema: Schema) -> Cells:
     """The one sheet that has the required columns."""
     may_hide_values = _has_errors_or_formulas(path)
     with CalamineWorkbook.from_path(path) as book:
-        loaded = (book.get_sheet_by_name(name, load_merged_cells=True) for name in book.sheet_names)
+        merges = path.suffix.lower() != ".ods"  # Calamine cannot read those of that format
+        loaded = (book.get_sheet_by_name(name, load_merged_cells=merges) for name in book.sheet_names)
         sheets = {sheet.name: rows for sheet in loaded if (rows := _rows(sheet))}
     if not sheets:
         raise InputError("the file is empty.")
