@@ -140,7 +140,7 @@ def test_a_killed_shard_costs_a_retry_and_shards_equal_their_in_process_twin(tmp
         "--out",
         folder,
     )
-    until(lambda: events(folder, "step"))
+    until(lambda: any("K-LF-LR" in event["trial_id"] for event in events(folder, "step")))
     next(process for process in command.descendants() if "ray::Holder" in " ".join(process.cmdline())).kill()
     command.wait()
     trials = pd.read_parquet(folder / "trials.parquet").query("method == 'K-LF-LR'")

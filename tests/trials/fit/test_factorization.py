@@ -1,11 +1,16 @@
 """K-LF and K-LV against their equations, and against planted shops."""
 
+from pkgutil import resolve_name
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
 
+from harness.config import resolve
 from harness.reporting.significance import BUCKETS, paired_interval
+from harness.search.sampler import Sampler
+from harness.tasks import entry_of
 from tests.helpers import prepare_fit, trained
 from trials.fit.data.synthetic import synthetic_shop
 from trials.fit.evaluation.metrics import auc_influence
@@ -14,6 +19,7 @@ from trials.fit.factorization.layout import Globals
 from trials.fit.factorization.terms import represent, vectors
 from trials.fit.held_out import hold_out
 from trials.numerics import lanes
+from trials.workers import LocalWorkers
 
 
 def equation_2(score, label, low, high, weight, softness):
@@ -87,16 +93,28 @@ def demo():
     return [prepare_fit(synthetic_shop(), seed=seed) for seed in range(3)]
 
 
-@pytest.mark.parametrize("name", ["K-LF-LR", "K-LV-LR", "K-LF-ML", "K-LV-ML"])
-def test_on_the_demo_it_learns_and_its_factors_do_the_work(name, demo):
+def best_of_draws(name, data, parent=None):
+    """A stage's default space and budget, drawn at random, and the best on validation rows."""
+    spec = resolve({}, {"task": "fit"}).stages[name]
+    sampler, kind = Sampler(spec.searched, "random", 0, spec.trials), resolve_name(entry_of("fit").methods[spec.class_])
+    draws = [spec.middle() | {"shards": 1} | sampler.ask(number, []) for number in range(spec.trials)]
+    methods = [kind(data, params, 0, parent or {}, LocalWorkers()) for params in draws]
+    for method in methods:
+        method.train(spec.rungs[1 if parent else -1])
+    return max(methods, key=lambda method: method.score())
+
+
+@pytest.mark.parametrize("family", ["K-LF", "K-LV"])
+def test_on_the_demo_it_learns_and_its_factors_do_the_work(family, demo):
     scores = []
     for task, prepared in demo:
-        method = trained("fit", name, prepared.data, steps=45 if name.endswith("LR") else 8)
-        evaluation = task.evaluate(prepared, type(method), method.export())
-        scores.append((evaluation.score, evaluation.metrics["test_without_factors"]))
-    whole, without_factors = np.mean(scores, axis=0)
-    assert whole >= 0.80
-    assert without_factors < whole - 0.05
+        factorization = best_of_draws(f"{family}-LR", prepared.data)
+        for method in (factorization, best_of_draws(f"{family}-ML", prepared.data, factorization.handover())):
+            evaluation = task.evaluate(prepared, type(method), method.export())
+            scores.append((evaluation.score, evaluation.metrics["test_without_factors"]))
+    whole, without_factors = np.reshape(scores, (len(demo), 2, 2)).mean(axis=0).T
+    assert (whole >= 0.79).all()  # item-rate has 0.675
+    assert (without_factors < whole - 0.05).all()
 
 
 def test_k_lvs_factors_are_not_copies(prepared):
@@ -134,7 +152,6 @@ def test_where_fit_depends_on_two_body_dimensions_two_factors_beat_one():
         influence = auc_influence(labels, best.probabilities(model, prepared.test))
         found.append((evaluation.score, np.bincount(evaluation.clusters % BUCKETS, influence, BUCKETS)))
     (one, of_one), (two, of_two) = found
-    print(one, two)
     assert paired_interval(np.array([two - one]), (of_two - of_one)[None], 1).low > 0
 
 

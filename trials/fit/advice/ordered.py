@@ -24,8 +24,8 @@ from trials.settings import MethodSpec
 _LEARNING_ROWS = 250_000
 _SIDES = {"small_trees": (SMALL, -1), "large_trees": (LARGE, 1)}  # its class, and which way its odds go with the gap
 _GAP, _DEVIATIONS, _LEAN, _MISFIT = range(4)  # the first features
-_FAR = 4.5  # deviations; beyond this, few orders are placed, so the data says little and sense says much
-_PUSH = 2.0  # log odds for each deviation further
+_FAR = 4.0  # deviations; beyond this, few orders are placed, so the data says little and sense says much
+_PUSH = 2.5  # log odds for each deviation further
 _UNSEEN_ITEM_SHARE = 0.03  # of the learning rows, shown with their item hidden
 
 

@@ -1,5 +1,6 @@
 """A shop's order export as a table of our columns, whichever system wrote it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -97,7 +98,7 @@ def _from_line_names(names: Text, scales: Scales) -> dict[str, Text]:
 
 def split_line_name(name: str, scales: Scales) -> tuple[str, str]:
     """The garment and the size in `Linen Dress - Black / M`. The size is empty if no option is one."""
-    pieces = name.split(" - ")
+    pieces = re.split(" [-–—] ", name)
     for cut in range(1, len(pieces)):  # a garment's own name may hold a dash
         options = [option.strip() for option in " - ".join(pieces[cut:]).split(" / ")]
         sized = [option for option in options if scales.knows(option)]

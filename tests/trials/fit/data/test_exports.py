@@ -155,6 +155,7 @@ def test_no_direction_reaches_training_from_a_later_row(shop):
         ("Coat - UK 10 / EU 38 / Camel", ("Coat", "UK 10 / EU 38")),
         ("Socks - 3 / L", ("Socks", "L")),
         ("Scarf - Red", ("Scarf - Red", "")),
+        ("Dress – Black / M", ("Dress", "M")),
     ],
 )
 def test_a_lines_name(name, parts):
