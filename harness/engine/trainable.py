@@ -1,6 +1,7 @@
 """The Tune actor. One actor runs job after job, of any search, and keeps its data and shards between them."""
 
 import faulthandler
+import gc
 import io
 import math
 import sys
@@ -54,9 +55,17 @@ class JobRunner(tune.Trainable):
         valid = math.nan if report.valid is None else report.valid
         return {"valid": valid, "step": report.step, "timesteps_total": report.step, REPORT: report}
 
+    def _forget_earlier_jobs(self) -> None:
+        """Free what trials have kept for later ones."""
+        _fetch.clear()
+        self.workers = LocalWorkers()
+        gc.collect()
+
     def _next_report(self) -> Report:
         try:
             if self.reports is None:
+                if self.work.needs_room:
+                    self._forget_earlier_jobs()
                 shared = {name: _fetch[name](handle) for name, handle in self.work.shared.items()}
                 self.reports = self.work.run(self.params, self.workers, **shared)
             return next(self.reports)

@@ -111,7 +111,7 @@ class Campaign:
                 function: Any = self.task.analysis(self._prepare(experiment)) or _no_analysis
             else:
                 function, shared = self.task.companions(experiment.dataset, experiment.split)[job.what], {}
-            return Work(partial(work.call, function=function), shared, timeout * _RETRAINING_ALLOWANCE)
+            return Work(partial(work.call, function=function), shared, timeout * _RETRAINING_ALLOWANCE, needs_room=True)
 
         assert isinstance(job, TrialJob | RetrainJob)
         search, trial, stage = job.search, job.trial, job.search.stage

@@ -38,11 +38,13 @@ class Work:
         run: Yields a report per rung.
         shared: Its further arguments, as handles in the object store.
         timeout: Seconds that it may take over one report.
+        needs_room: It takes much memory and comes late, so the worker first frees what its trials have kept.
     """
 
     run: Callable[..., Iterator[Report]] = field(repr=False)
     shared: dict[str, Any] = field(repr=False)
     timeout: float
+    needs_room: bool = False
 
     def __deepcopy__(self, memo: object) -> "Work":
         """Tune copies a config before sending it, and a copied handle would never be freed."""

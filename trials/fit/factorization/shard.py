@@ -150,7 +150,9 @@ class Shard:
             self.layout.multiplicative, vectors,
         )  # fmt: skip
         gradient.product_slope[0] = part.product_size @ self.product_gradient
-        return [Update(own, table) for own in np.split(self.product_gradient, self.edges[1:-1])]
+        by_owner = np.split(self.product_gradient, self.edges[1:-1])
+        by_owner[part.number] = self.product_gradient[:0]  # its own stays here
+        return [Update(wanted, table) for wanted in by_owner]
 
     def average(self, epoch: int, *updates: Update) -> np.ndarray:
         """Combine every shard's update to this slice and to the globals, take the step, and project the slice.
@@ -158,7 +160,13 @@ class Shard:
         A shard's update is its rows' gradient. Adding them up is averaging the shards' own steps, each weighted
         by its share of that id's rows, so the result is that of one shard.
         """
-        products, shared = (sum(parts[1:], parts[0]) for parts in zip(*updates, strict=True))
+        products, shared = (
+            self.product_gradient[self.own_products],
+            np.sum([update.shared for update in updates], axis=0),
+        )
+        for number, update in enumerate(updates):
+            if number != self.part.number:
+                products += update.products
         self.items.step(products, self._step(epoch, "rate"))
         take_step(self.globals, shared, self._step(epoch, "global_rate"))
         thresholds = self.shared.thresholds[0]
