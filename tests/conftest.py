@@ -20,6 +20,8 @@ def pytest_collection_modifyitems(items):
     """`-m quick` selects the tests that need neither Ray nor real data."""
     for item in items:
         uses_a_run = {"fit_run", "title_run"} & set(item.fixturenames)
+        if uses_a_run:
+            item.add_marker(pytest.mark.xdist_group("runs"))  # so that one process makes them, once
         if not uses_a_run and not any(map(item.get_closest_marker, ("ray", "realdata", "cluster"))):
             item.add_marker("quick")
 

@@ -4,7 +4,7 @@ methods: [sfnet]
 stages:
   sfnet:
     class: sfnet.SFNet
-    trials: 8
+    trials: 4
     rungs: [2, 4, 6]  # epochs
     space:
       embedding: 8

@@ -191,6 +191,7 @@ def test_a_run_is_never_overwritten(fit_run, tmp_path):
 
 
 @pytest.mark.realdata
+@pytest.mark.slow
 def test_table_2_on_renttherunway(real_data, tmp_path):
     command = run(
         "tune",
@@ -213,6 +214,7 @@ def test_table_2_on_renttherunway(real_data, tmp_path):
 
 
 @pytest.mark.realdata
+@pytest.mark.slow
 def test_a_real_shops_order_lines_with_the_docs_config(real_data, tmp_path):
     config, data = ROOT / "docs" / "example" / "order-lines.yaml", real_data / "order-lines.csv.gz"
     assert config.read_text() in (ROOT / "docs" / "your-data.md").read_text()

@@ -92,6 +92,7 @@ def test_a_killed_driver_then_resume(tmp_path):
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+@pytest.mark.slow
 def test_a_disk_that_fills_then_resume(tmp_path):
     command, folder = Command(*configure(tmp_path, slow=SLOW)), tmp_path / "run"
     until(lambda: (folder / "leaderboard.parquet").exists())
@@ -150,6 +151,7 @@ def test_a_killed_shard_costs_a_retry_and_shards_equal_their_in_process_twin(tmp
     assert retrain(folder, "K-LF-LR") == row["test"]
 
 
+@pytest.mark.slow
 def test_a_runner_up_that_cannot_be_trained_again_gives_way_and_a_chain_of_stages_resumes(tmp_path):
     parent = {"space": {"trouble": "cannot hand over 2", "smoothing": [1, 2, 3, 4]}, "keep": 3}
     command, folder = Command(*configure(tmp_path, parent=parent, slow=SLOW | {"after": "parent"})), tmp_path / "run"
