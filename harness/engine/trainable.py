@@ -35,8 +35,8 @@ class JobRunner(tune.Trainable):
 
     def setup(self, config: dict[str, Any]) -> None:
         set_up_worker()
-        shards = len(self.trial_resources.bundles) - 1 if self.trial_resources else 0
-        self.workers = RayWorkers(shards) if shards else LocalWorkers()
+        cpus = round(self.trial_resources.required_resources["CPU"]) if self.trial_resources else 1
+        self.workers = RayWorkers(cpus) if cpus > 1 else LocalWorkers()
         self.node = ray.util.get_node_ip_address()
         self.reset_config(config)
 

@@ -37,7 +37,7 @@ def import_class(path: str, folder: str | None) -> Any:
         return resolve_name(path if ":" in path else ":".join(path.rsplit(".", 1)))
     finally:
         if root := _root_of(top):
-            _imported.update(name for name in sys.modules.keys() - before if _root_of(name) == root and "." not in name)
+            _imported.update(name for name in sys.modules.keys() - before if "." not in name and _root_of(name) == root)
 
 
 def _lies_in(module: Any, folder: str) -> bool:
@@ -46,8 +46,8 @@ def _lies_in(module: Any, folder: str) -> bool:
 
 def _root_of(name: str) -> Path | None:
     """The folder on the import path that holds a user's top-level module; None for an installed library."""
-    module = sys.modules.get(name)
-    places = list(getattr(module, "__path__", [])) or [getattr(module, "__file__", None)]
+    own = getattr(sys.modules.get(name), "__dict__", {})  # some modules, such as PyTorch's, make up any attribute
+    places = list(own.get("__path__", [])) or [own.get("__file__")]
     if name in (*_PROJECT, "__main__", *sys.stdlib_module_names) or not places[0]:
         return None
     root = Path(places[0]).resolve().parent
