@@ -47,3 +47,18 @@ def test_a_class_with_no_file_changes_with_its_code():
 
     source = "def helper():\n    return 1\nclass A:\n    def f(self):\n        return helper()"
     assert digest(source) == digest(f"\n\n{source}") != digest(source.replace("1", "2"))
+
+
+def test_a_method_may_import_a_module_that_makes_up_its_attributes(tmp_path, monkeypatch):
+    """PyTorch's `torch.classes` answers any name, `__path__` included."""
+    monkeypatch.setattr("sys.path", list(sys.path))
+    (tmp_path / "inventive.py").write_text(
+        "import sys, types\n"
+        "sys.modules['made_up'] = module = types.ModuleType('made_up')\n"
+        "module.__getattr__ = lambda name: object()\n"
+        "class Method: ...\n"
+    )
+    try:
+        assert import_class("inventive.Method", str(tmp_path)).__name__ == "Method"
+    finally:
+        del sys.modules["made_up"]
