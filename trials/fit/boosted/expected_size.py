@@ -8,6 +8,7 @@ from trials.fit.rows import FitData, Rows
 from trials.numerics import forest, trees
 
 _BODY_ROWS = 100_000
+_FEWEST_GAPS = 50  # in a measure, for trees to learn what its absence means
 _ITEM_PRIOR, _CUSTOMER_PRIOR = 2.0, 1.0  # rows' worth of pull towards no offset
 
 
@@ -22,11 +23,21 @@ def _body(rows: Rows) -> tuple[np.ndarray, list[int]]:
     return np.column_stack(columns), [int(name != "age") for name in names] or [0]
 
 
+def _with_gaps(body: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Adds copies of some rows that lack measures which training hardly ever lacks. Trees would read those as zero."""
+    always_given = (np.isnan(body).sum(axis=0) < _FEWEST_GAPS) & (body != body[0]).any(axis=0)
+    copies = body[: len(body) // 4 if always_given.any() else 0].copy()
+    copies[always_given & (np.random.default_rng(0).random(copies.shape) < 0.6)] = np.nan
+    return np.vstack([body, copies]), np.append(target, target[: len(copies)])
+
+
 def fit_body_trees(rows: Rows, target: np.ndarray, rounds: int = 40) -> Model:
     """Trees from body measures to `target`, constrained never to fall as a measure grows."""
     body, directions = _body(rows.take(slice(_BODY_ROWS)))
     params = {"learning_rate": 0.2, "num_leaves": 24, "min_data_in_leaf": 10, "feature_fraction": 1, "lambda_l2": 0}
-    booster = trees.start(trees.dataset(body, target[:_BODY_ROWS]), params, 0, monotone_constraints=directions)
+    booster = trees.start(
+        trees.dataset(*_with_gaps(body, target[:_BODY_ROWS])), params, 0, monotone_constraints=directions
+    )
     trees.grow(booster, rounds)
     return {"body_trees": trees.dump(booster)}
 

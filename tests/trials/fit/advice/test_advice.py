@@ -173,3 +173,9 @@ def test_on_renttherunway(real_data):
     assert accuracy(tables) >= 0.49
     assert everyone["advised"] >= 0.9 * everyone["rows"]
     assert ((bands["stated"] - bands["right"]).abs() / bands["rows"]).max() <= 0.04
+
+
+def test_a_measure_that_training_always_had_may_be_missing(adviser, shop):
+    shopper = {"item_id": shop["item_id"].unique(), "height_cm": shop["height_cm"].median(), "weight_kg": np.nan}
+    sizes = pd.to_numeric(adviser.recommend(pd.DataFrame(shopper))["recommended_size"])
+    assert abs(sizes.median() - shop["size"].median()) <= 2
