@@ -58,6 +58,5 @@ def test_flags_from_earlier_rows_hold_for_later_ones(real_data):
         (later.loc[later["item_id"].isin(items), "fit"] == label).mean() / (later["fit"] == label).mean()
         for label, items in flagged.items()
     ]
-    print(list(map(len, flagged.values())), lifts)
     assert sum(map(len, flagged.values())) >= 700
     assert min(lifts) >= 2.8
