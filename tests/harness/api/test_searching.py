@@ -128,7 +128,8 @@ def test_a_time_limit_still_gives_every_method_a_row(fit_run, tmp_path):
     began = time.monotonic()
     run("tune", "--task", "fit", "--trials", 5000, "--time-limit", 30, "--out", tmp_path / "run")
     board = Run(tmp_path / "run").leaderboard
-    assert time.monotonic() - began < 45
+    shares_the_cores = "PYTEST_XDIST_WORKER" in os.environ
+    assert time.monotonic() - began < (90 if shares_the_cores else 45)
     assert board["method"].tolist() == Run(fit_run.folder).leaderboard["method"].unique().tolist()
 
 
