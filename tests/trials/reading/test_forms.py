@@ -113,7 +113,7 @@ HEADER = b"user_id,item_id,size,fit\n"
     [
         ("a.csv", b"", "empty"),
         ("a.csv", HEADER, "no rows"),
-        ("a.csv.gz", gzip.compress(HEADER * 50)[:-12], "truncated"),
+        ("a.csv.gz", gzip.compress(HEADER * 50, mtime=0)[:-12], "truncated"),
         ("a.csv", b"Title\n" + HEADER + b'1,"a\nb",8,fit\n1,2,8\n', "line 5 is broken"),
         ("a.csv", HEADER + b'1,2,8,"fit\n1,2,8,fit\n', "line 2 is broken"),
         ("a.json", b'{"user_id": 1}\n\n{"user_id": \n', "line 3 is broken"),
