@@ -88,7 +88,8 @@ def plant(folder, rules, sessions=4000):
 
 def test_asha_finds_a_planted_rule_and_the_learned_methods_match_it(tmp_path):
     plant(tmp_path, {"UK": (23, 14, 3)})
-    run("tune", "--task", "title", "--data", tmp_path, "--out", tmp_path / "run")
+    (config := tmp_path / "repeatable.yaml").write_text("engine: {trials_at_once: 1}")
+    run("tune", "--task", "title", "--data", tmp_path, "--config", config, "--out", tmp_path / "run")
     board = table(tmp_path / "run", "leaderboard").set_index("method")
     assert board.loc["Rule1+2", "valid"] >= table(tmp_path / "run", "analysis/grid")["bleu"].max() - 0.0005
     assert (
