@@ -16,7 +16,7 @@ from harness.search.sources import lasting_source, load_dataset
 from harness.search.stages import make_task, match_name
 from harness.search.trust import stored_method
 from harness.store import files
-from harness.store.folder import RunFolder, claim
+from harness.store.folder import RunFolder, claim_run
 from harness.tasks import entry_of
 from trials.contract import Method, Model, Prepared, Task
 from trials.errors import InputError
@@ -95,9 +95,7 @@ def refit(path: Path, request: Request, force: bool = False) -> None:
     Args:
         force: Go on even if the data lacks much of what the run knows.
     """
-    RunFolder.open(path)
-    with claim(path):
-        folder = RunFolder.open(path)
+    with claim_run(path) as folder:
         if not folder.finished:
             raise InputError(f"{path} is unfinished; --resume it before a refit.")
         config, records = folder.record["config"], folder.record["datasets"]
@@ -121,9 +119,7 @@ def refit(path: Path, request: Request, force: bool = False) -> None:
 
 def undo_refit(path: Path) -> None:
     """Swap the latest refit with what answered before it. Doing it again swaps them back."""
-    RunFolder.open(path)
-    with claim(path):
-        folder = RunFolder.open(path)
+    with claim_run(path) as folder:
         for record in folder.record["datasets"]:
             latest, previous = record.pop("refit", None), record.pop("previous_refit", None)
             if not (latest or previous):

@@ -39,3 +39,7 @@ class Paper:
     improvements: tuple[tuple[str, str], ...] = ()
     claims: tuple[Claim, ...] = ()
     split: str = "random"
+
+    def figures(self, published_as: str | None, split: str) -> dict[str, float]:
+        """Its figure for each method, if both the data and the kind of split are its own."""
+        return self.table2.get(published_as or "", {}) if split == self.split else {}

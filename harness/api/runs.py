@@ -60,8 +60,9 @@ class Run:
             others: Further runs on the same data, split and seeds.
             baseline: The method to compare with.
         """
-        comparisons = compare([RunFolder.open(Path(run)) for run in (self, *others)])
-        if len(comparisons) > len(RunFolder.open(self.path).record["datasets"]):
+        folders = [RunFolder.open(Path(run)) for run in (self, *others)]
+        comparisons = compare(folders)
+        if len(comparisons) > len(folders[0].record["datasets"]):
             raise InputError("the runs differ in their data, split or seeds, so their scores cannot be paired.")
         rows = []
         for comparison in comparisons:

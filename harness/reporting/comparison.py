@@ -91,8 +91,7 @@ class Comparison:
     @cached_property
     def published(self) -> dict[str, float]:
         """The paper's figures, if both the data and the kind of split are its own."""
-        is_papers = self.dataset["split"] == self.paper.split
-        return self.paper.table2.get(self.dataset["published_as"], {}) if is_papers else {}
+        return self.paper.figures(self.dataset["published_as"], self.dataset["split"])
 
     def spell(self, score: float) -> str:
         return "" if pd.isna(score) else f"{score:.{self.paper.digits}f}"

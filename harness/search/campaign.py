@@ -129,7 +129,7 @@ class Campaign:
             timeout *= _RETRAINING_ALLOWANCE
         else:
             options |= {"rungs": search.rungs(trial), "verify": bool(stage.own_code and not search.ranking)}
-            if stage.spec.ranked and not any(other.parent is search for other in experiment.pending()):
+            if stage.spec.ranked and experiment.is_last(search):
                 options["export_above"] = search.best_score(search.ranking[0]) if search.ranking else -math.inf
         return Work(partial(work.train, **options), shared, timeout)
 

@@ -115,7 +115,7 @@ class Experiment:
         for search in sorted(self.searchable(), key=self._urgency):
             if search.shards != cpus or self._lacking(search) or search.running >= (at_once or math.inf):
                 continue
-            if self.task_jobs and cpus == 1 and search.running and self._is_last(search):
+            if self.task_jobs and cpus == 1 and search.running and self.is_last(search):
                 break  # left any longer, the task's jobs would end the run on one core
             if trial := search.next_trial():
                 return TrialJob(name=trial.trial_id, experiment=self, cpus=cpus, search=search, trial=trial)
@@ -124,14 +124,14 @@ class Experiment:
             return TaskJob(name=f"{self.name}/{what}", experiment=self, what=what)
         return None
 
-    def _is_last(self, search: Search) -> bool:
+    def is_last(self, search: Search) -> bool:
         """Whether no stage waits for this one."""
         return not any(other.parent is search for other in self.pending())
 
     def _urgency(self, search: Search) -> tuple[int, bool, float]:
         """Searches that others wait for, then idle ones, whose samplers have seen every result, then slow ones."""
         first_trial = search.trials[0].seconds if search.trials else math.inf
-        return self._is_last(search), search.running > 0, -first_trial
+        return self.is_last(search), search.running > 0, -first_trial
 
     def _lacking(self, search: Search) -> list[Trial]:
         """The parent's trials whose handovers this search needs and does not have."""

@@ -10,6 +10,7 @@ import pickle
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.machinery import PathFinder
 from pathlib import Path
 from pkgutil import resolve_name
@@ -131,9 +132,14 @@ class OwnCode:
         """In a worker: make the modules importable and relative paths work, and return the class."""
         if Path(self.working_folder).is_dir():
             os.chdir(self.working_folder)
-        if self.folder and self.folder not in sys.path[:1]:
-            sys.path.insert(0, self.folder if self._is_on_this_node() else self._unpack())
+        if self.folder and self._folder_here not in sys.path[:1]:
+            sys.path.insert(0, self._folder_here)
         return pickle.loads(self.pickled)
+
+    @cached_property
+    def _folder_here(self) -> str:
+        """The modules' folder on this node; they are unpacked once, and not for every trial."""
+        return str(self.folder) if self._is_on_this_node() else self._unpack()
 
     def _is_on_this_node(self) -> bool:
         paths = {Path(self.folder or "", name): content for name, content in self.files.items()}

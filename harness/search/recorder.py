@@ -116,7 +116,7 @@ class Recorder:
 
         task = self.folder.record["task"]
         paper = entry_of(task).paper
-        published = paper.table2.get(dataset.published_as or "", {}) if split.kind == paper.split else {}
+        published = paper.figures(dataset.published_as, split.kind)
         row = {"task": task, "dataset": dataset.name, "split": split.kind, "seed": split.seed, "method": stage.name}
         row |= {"metric": paper.metric, "valid": valid, "test": evaluation.score, "paper": published.get(stage.name)}
         row |= searched | {"synthetic": dataset.synthetic} | evaluation.metrics

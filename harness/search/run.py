@@ -20,7 +20,7 @@ from harness.search.sources import Source, load_sources
 from harness.search.stages import make_task, release_fingerprint, select_stages
 from harness.search.time_limit import TimeLimit
 from harness.store import files
-from harness.store.folder import RunFolder, claim, is_vacant
+from harness.store.folder import RunFolder, claim, claim_run, is_vacant
 from harness.store.migrations import FORMAT
 from harness.tasks import entry_of
 from trials.contract import Task
@@ -96,9 +96,7 @@ def start(request: Request, out: Path, began: float, command: str) -> RunFolder:
 
 def resume(request: Request, out: Path, began: float) -> RunFolder:
     """Go on with the run in `out`, and grow it by whatever `request` adds."""
-    RunFolder.open(out)
-    with claim(out):
-        folder = RunFolder.open(out)
+    with claim_run(out) as folder:
         request = resuming.whole_request(folder, request)
         if folder.record["code"] != release_fingerprint():
             if folder.finished and not resuming.asks_for_more(folder, request):

@@ -1,6 +1,6 @@
 """Loading a run's data sets, and saying what was read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -64,7 +64,7 @@ def load_sources(config: Config, task: Task, stages: dict[str, Stage], request: 
             raise InputError(f"two data sets would both be called {dataset.name!r}; rename one.")
         splits = [task.split(dataset, dataset.split, seed) for seed in config.seed_list]
         planned = task.plan(dataset, {name: stage.spec for name, stage in stages.items()})
-        own = [by_class[spec.class_].respecified(name, spec) for name, spec in planned.items()]
+        own = [replace(by_class[spec.class_], name=name, spec=spec) for name, spec in planned.items()]
         sources.append(Source(given, dataset, own, splits))
     return sources
 

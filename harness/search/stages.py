@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import traceback
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -34,9 +34,6 @@ class Stage:
             pickled = None if code.importable else hashlib.sha256(code.pickled).hexdigest()
             record["code"] = {"digest": code.digest, "folder": code.folder, "pickle": pickled}
         return record
-
-    def respecified(self, name: str, spec: MethodSpec) -> "Stage":
-        return replace(self, name=name, spec=spec)
 
 
 def make_task(name: str, input_settings: dict[str, object]) -> Task:

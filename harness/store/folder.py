@@ -191,5 +191,13 @@ def claim(path: Path) -> Iterator[None]:
         lock.release()
 
 
+@contextmanager
+def claim_run(path: Path) -> Iterator[RunFolder]:
+    """Claim an existing run, and open it as it stands then."""
+    RunFolder.open(path)  # so that no lock is left in a folder that is no run
+    with claim(path):
+        yield RunFolder.open(path)
+
+
 def is_vacant(path: Path) -> bool:
     return not path.exists() or (path.is_dir() and all(entry.name == LOCK for entry in path.iterdir()))

@@ -28,7 +28,7 @@ from trials.fit.paper import CLASSES
 from trials.fit.rows import FitData
 from trials.numerics import ragged
 from trials.reading.table import dataset_name, naming
-from trials.reading.text import BLANK, Text, unpack
+from trials.reading.text import share_lost, unpack
 from trials.settings import MethodSpec
 
 MAX_VALIDATION_ROWS = 100_000  # scored at every rung; more would not change a choice
@@ -148,10 +148,7 @@ class FitTask(Task):
         }
 
     def forgotten(self, known: Model, new: Model) -> dict[str, float]:
-        return {
-            kind: float(np.mean(Text.of(unpack(known, kind)).ids_in(unpack(new, kind)) == BLANK))
-            for kind in ("items", "customers")
-        }
+        return {kind: share_lost(known, new, kind) for kind in ("items", "customers")}
 
     def upgrade(self, name: str, model: Model, encoder: Model) -> Model:
         return upgrades.upgrade(name, model | {"item_start": encoder["item_start"]}, self.settings)

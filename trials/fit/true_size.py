@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from trials.contract import Model
+from trials.fit.boosted.history import mean_by
 from trials.fit.factorization.projection import project
 from trials.fit.held_out import CLASSIFIER_ROWS, hold_out
 from trials.fit.logistic import fit_logistic, predict_logistic
@@ -99,15 +100,11 @@ class Problem(NamedTuple):
     def of(cls, data: FitData, held_out: float) -> "Problem":
         trained, classifier_rows = hold_out(data, held_out)
         rows, labels, sample = data.train.take(trained), data.labels[trained], slice(_GLOBAL_ROWS)
-        with np.errstate(invalid="ignore"):
-            usual = np.bincount(rows.customer, rows.size, data.customers) / np.bincount(
-                rows.customer, None, data.customers
-            )
         return cls(
             _hinges(rows, labels, "customer", data.customers),
             _hinges(rows, labels, "product", data.products),
             _hinges(rows.take(sample), labels[sample], "threshold", 2),
-            usual.astype(np.float32),
+            mean_by(rows.customer, rows.size, data.customers)[:-1],
             classifier_rows,
         )
 

@@ -48,6 +48,15 @@ class Text:
     def blank(cls, rows: int) -> Text:
         return cls(np.full(rows, BLANK, np.int32), pa.array([], pa.large_string()))
 
+    @classmethod
+    def each(cls, values: pa.Array) -> Text:
+        """Distinct values as a column."""
+        return cls(np.arange(len(values), dtype=np.int32), values)
+
+    def followed_by(self, other: Text) -> Text:
+        """These rows, and then the other column's."""
+        return Text.of(pa.concat_arrays([self.to_arrow(), other.to_arrow()]))
+
     def rewritten(self, values: pa.Array) -> Text:
         """With each distinct value replaced. Equal replacements merge, and empty ones become blank."""
         merged = pc.dictionary_encode(pc.if_else(pc.equal(values, ""), None, values))
@@ -155,3 +164,8 @@ def pack(name: str, values: pa.Array | Sequence[str]) -> Model:
 def unpack(model: Model, name: str) -> pa.Array:
     ends, letters = model[f"{name}.ends"], model[f"{name}.utf8"]
     return pa.LargeStringArray.from_buffers(len(ends) - 1, pa.py_buffer(ends), pa.py_buffer(letters))
+
+
+def share_lost(known: Model, new: Model, name: str) -> float:
+    """The share of the ids that `known` packs under `name`, which `new` lacks."""
+    return float(np.mean(Text.of(unpack(known, name)).ids_in(unpack(new, name)) == BLANK))

@@ -12,7 +12,7 @@ import pyarrow as pa
 from trials.contract import DEMO, Analysis, Dataset, Evaluation, Method, Model, Prepared, Split, Task
 from trials.errors import InputError
 from trials.reading.table import dataset_name
-from trials.reading.text import BLANK, Text, unpack
+from trials.reading.text import Text, share_lost
 from trials.settings import MethodSpec
 from trials.title.bleu import Answers, answer_statistics, bleu, bleu_influence
 from trials.title.data.describing import describe
@@ -168,7 +168,7 @@ class TitleTask(Task):
         return model | {"screening_reward": np.array(0.8), "negative_share": np.array(0.15)}
 
     def forgotten(self, known: Model, new: Model) -> dict[str, float]:
-        return {"products": float(np.mean(Text.of(unpack(known, "ids")).ids_in(unpack(new, "ids")) == BLANK))}
+        return {"products": share_lost(known, new, "ids")}
 
 
 def _analyse(data: TitleData, test_sessions: int) -> Analysis:

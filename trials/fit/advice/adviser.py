@@ -38,17 +38,15 @@ class Adviser:
         scale = self.encoder.item_scales.at(owner)
         if (catalogue := self.encoder.catalogue) and not self.is_format_1:
             ids = pa.concat_arrays(
-                [ids, catalogue.item.values.filter(_each(catalogue.item.values).ids_in(ids) == BLANK)]
+                [ids, catalogue.item.values.filter(Text.each(catalogue.item.values).ids_in(ids) == BLANK)]
             )
             listed, listed_scale = catalogue.item.ids_in(ids), self.encoder.listed_scales.at(catalogue.item.codes)
             place = self.encoder.scales.places(listed_scale, catalogue.size)
             on_scale = ~np.isnan(place) & (listed_scale.codes != BLANK)
             stays = ~np.isin(owner, listed[on_scale])
             owner = np.append(owner[stays], listed[on_scale])
-            label, scale = (
-                Text.of(pa.concat_arrays([ours.take(stays).to_arrow(), theirs.take(on_scale).to_arrow()]))
-                for ours, theirs in ((label, catalogue.size), (scale, listed_scale))
-            )
+            label = label.take(stays).followed_by(catalogue.size.take(on_scale))
+            scale = scale.take(stays).followed_by(listed_scale.take(on_scale))
             size = np.append(model["product_size"][product[stays]], place[on_scale])
         else:
             size = model["product_size"][product]
@@ -63,7 +61,7 @@ class Adviser:
         self.variant_labels = label.take(variant)
         if not self.is_format_1:
             item = np.where(items < sold_items, items, UNSEEN)
-            attributes = self._attributes(item, _each(self.lists.known), scale.take(first[self.start[:-1]]))
+            attributes = self._attributes(item, Text.each(self.lists.known), scale.take(first[self.start[:-1]]))
             self.offers = describe_offers(model, item, attributes, self.start, size[first])
 
     def _attributes(self, item: np.ndarray, ids: Text, scale: Text) -> dict[str, np.ndarray]:
@@ -129,8 +127,3 @@ class Adviser:
         )
         best = ragged.argmax(probabilities, choices.start)
         return Advice(choices, probabilities, best, np.where(none_left, choice.ALL_RETURNED, ADVISED))
-
-
-def _each(values: pa.Array) -> Text:
-    """Distinct values as a column."""
-    return Text(np.arange(len(values), dtype=np.int32), values)

@@ -14,7 +14,7 @@ from trials.fit.advice import profile, systems
 from trials.fit.advice.logit import Choices, Examples, calibrate, fit_calibration, fit_weights, shares
 from trials.fit.advice.offers import Offers, count_sales, describe_offers
 from trials.fit.advice.purchases import history_features, own_verdicts, summarise_purchases
-from trials.fit.boosted.effects import to_odds, total_score
+from trials.fit.boosted.effects import total_score
 from trials.fit.boosted.expected_size import body_size
 from trials.fit.logistic import softmax
 from trials.fit.paper import FIT, LARGE, SMALL
@@ -117,7 +117,7 @@ def fit_advice(data: FitData) -> Model:
 def _log_fit(model: Model, rows: Rows, gap: np.ndarray, row: np.ndarray) -> np.ndarray:
     """The log of the chance that each choice fits, by what the labels say of the item and the customer."""
     lean, misfit = total_score(model, profile.lean_effects(rows))[:, row]
-    return np.log(softmax(to_odds(np.stack([lean + max(model["lean.gap"][0, 0], 0) * gap, misfit])))[FIT])
+    return np.log(softmax(profile.lean_odds(model, lean, misfit, gap))[FIT])
 
 
 def advise(model: Model, offers: Offers, lists: np.ndarray, rows: Rows) -> Advice:

@@ -8,6 +8,7 @@ from trials.contract import Model
 from trials.fit.advice import profile, systems
 from trials.fit.advice.purchases import size_codes
 from trials.fit.boosted.expected_size import shrunk_mean
+from trials.fit.boosted.history import find_pairs
 from trials.fit.data.encoding import product_keys
 from trials.fit.factorization.projection import project
 from trials.fit.paper import FIT
@@ -58,8 +59,7 @@ def describe_offers(
     membership = np.where(is_new[:, None], listed, model["membership"][item])
     offset = np.where(is_new, profile.offset_of_attributes(model, attributes, len(item)), model["item_offset"][item])
     known_keys, keys = product_keys(ragged.owners(model["item_start"]), model["sizes"]), product_keys(item[owner], size)
-    product = np.searchsorted(known_keys, keys).clip(max=len(known_keys) - 1)
-    product = np.where(known_keys[product] == keys, product, UNSEEN)
+    product = find_pairs(known_keys, keys)
 
     level = systems.level_of(model, membership[owner], size) - offset[owner]
     suits = lanes.zeros(len(size), 1)

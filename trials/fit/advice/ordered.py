@@ -10,19 +10,18 @@ import numpy as np
 
 from trials.contract import Model
 from trials.fit.advice import profile
-from trials.fit.boosted.effects import to_odds, total_score
+from trials.fit.boosted.effects import total_score
 from trials.fit.boosted.expected_size import body_size, shrunk_mean
+from trials.fit.boosted.sides import SideBoosters, corrections, side_examples
 from trials.fit.evaluation.metrics import average_auc
 from trials.fit.logistic import calibrate, fit_calibration, log_odds, softmax
 from trials.fit.method import FitMethod, familiarity
-from trials.fit.paper import FIT, LARGE, SMALL
 from trials.fit.rows import FitData, Rows
-from trials.numerics import forest, trees
+from trials.numerics import trees
 from trials.numerics.trees import as_matrix
 from trials.settings import MethodSpec
 
 _LEARNING_ROWS = 250_000
-_SIDES = {"small_trees": (SMALL, -1), "large_trees": (LARGE, 1)}  # its class, and which way its odds go with the gap
 _GAP, _DEVIATIONS, _LEAN, _MISFIT = range(4)  # the first features
 _FAR = 4.0  # deviations; beyond this, few orders are placed, so the data says little and sense says much
 _PUSH = 2.5  # log odds for each deviation further
@@ -60,9 +59,7 @@ def _features(model: Model, rows: Rows, body: np.ndarray) -> np.ndarray:
 
 
 def _start_odds(model: Model, features: np.ndarray) -> np.ndarray:
-    """The ridge model's log odds. Where its gap runs backwards, as when people size up, it is left out."""
-    slope = max(model["lean.gap"][0, 0], 0)
-    return to_odds(np.stack([features[:, _LEAN] + slope * features[:, _GAP].clip(-3, 3), features[:, _MISFIT]]))
+    return profile.lean_odds(model, features[:, _LEAN], features[:, _MISFIT], features[:, _GAP].clip(-3, 3))
 
 
 def _problem(data: FitData) -> tuple[Model, dict[str, Any], np.ndarray]:
@@ -76,10 +73,8 @@ def _problem(data: FitData) -> tuple[Model, dict[str, Any], np.ndarray]:
         parts += [_features(known, data.train.take(held), body[held])]
         parts += [_features(known, data.train.take(hidden).as_unseen(item=True), body[hidden])]
         targets += [data.labels[held], data.labels[hidden]]
-    features, labels, examples = np.concatenate(parts), np.concatenate(targets), {}
-    for (name, (label, _)), start in zip(_SIDES.items(), _start_odds(model, features), strict=True):
-        own = (labels == label) | (labels == FIT)
-        examples[name] = trees.dataset(features[own], labels[own] == label, init_score=start[own])
+    features = np.concatenate(parts)
+    examples = side_examples(features, np.concatenate(targets), _start_odds(model, features))
     return model, examples, _features_of_new(model, data.valid)
 
 
@@ -89,7 +84,7 @@ def _features_of_new(model: Model, rows: Rows) -> np.ndarray:
 
 
 def _classify(model: Model, features: np.ndarray) -> np.ndarray:
-    return softmax(_start_odds(model, features) + np.stack([forest.predict(model[name], features) for name in _SIDES]))
+    return softmax(_start_odds(model, features) + corrections(model, features))
 
 
 def _pushed(probabilities: np.ndarray, features: np.ndarray) -> np.ndarray:
@@ -111,22 +106,15 @@ class Ordered(FitMethod):
 
     def setup(self) -> None:
         self.profile, examples, self.valid_features = self.data.once(_problem)
-        self.boosters, self.rounds = {}, 0
-        for name, (_, direction) in _SIDES.items():
-            directions = np.zeros(self.valid_features.shape[1], int)
-            directions[[_GAP, _DEVIATIONS]] = direction
-            self.boosters[name] = trees.start(
-                examples[name], self.params, self.seed, objective="binary", extra_trees=True,
-                monotone_constraints=directions.tolist(),
-            )  # fmt: skip
+        rising = np.zeros(self.valid_features.shape[1], int)
+        rising[[_GAP, _DEVIATIONS]] = 1
+        self.boosters = SideBoosters(examples, self.params, self.seed, rising)
 
     def train(self, steps: int) -> None:
-        for booster in self.boosters.values():
-            trees.grow(booster, steps - self.rounds)
-        self.rounds = steps
+        self.boosters.grow(steps)
 
     def model(self) -> Model:
-        return self.profile | {name: trees.dump(booster) for name, booster in self.boosters.items()}
+        return self.profile | self.boosters.model()
 
     def score(self) -> float:
         probabilities, labels = _classify(self.model(), self.valid_features), self.data.valid_labels

@@ -8,7 +8,7 @@ import numpy as np
 
 from trials.contract import Model
 from trials.fit.advice import systems
-from trials.fit.boosted.effects import Effect, Runs, sweep
+from trials.fit.boosted.effects import Effect, Runs, sweep, to_odds
 from trials.fit.boosted.expected_size import body_size, shrunk_mean
 from trials.fit.boosted.history import mean_by
 from trials.fit.data.body import GROWS_WITH_SIZE
@@ -124,6 +124,11 @@ def _fit_leans(rows: Rows, labels: np.ndarray, level: np.ndarray, gap: np.ndarra
     for _ in range(_SWEEPS):
         sweep(tables, runs, l2, labels[order], scores)
     return tables
+
+
+def lean_odds(model: Model, lean: np.ndarray, misfit: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """The ridge model's log odds. Where its gap runs backwards, as when people size up, it is left out."""
+    return to_odds(np.stack([lean + max(model["lean.gap"][0, 0], 0) * gap, misfit]))
 
 
 def is_measured(rows: Rows) -> np.ndarray:

@@ -10,13 +10,13 @@ from scipy.special import ndtri
 
 from trials.contract import Model
 from trials.fit.boosted.expected_size import body_size, fit_body_trees, shrunk_mean
+from trials.fit.data.catalogue import item_codes
 from trials.fit.rows import UNSEEN, FitData, Rows
 from trials.numerics import ragged
 
 _MOST_SYSTEMS, _ITEMS_PER_SYSTEM = 8, 25
 _ROUNDS = 6
 _LEARNING_ROWS = 400_000
-_MOSTLY = 0.9  # of rows agree with their item, in a category that describes items
 _TAIL = 0.002  # of a system's sales; beyond these, its levels go on in a straight line
 _FARTHEST = 12.0  # level
 _LISTING_EVIDENCE = 0.5  # that an item is offered in a size, against that of one sale
@@ -25,13 +25,8 @@ _SHARE_PRIOR = 0.02  # rows in each size of each system
 
 def item_attributes(data: FitData) -> dict[str, np.ndarray]:
     """Each item's code in the categories that describe items, as a brand does and an occasion does not."""
-    attributes = {}
-    for name, codes in data.train.categories.items():
-        of_item, given = np.full(data.items + 1, UNSEEN, np.int32), codes != UNSEEN
-        of_item[data.train.item[given]] = codes[given]
-        if given.any() and np.mean(of_item[data.train.item[given]] == codes[given]) >= _MOSTLY:
-            attributes[name] = of_item
-    return attributes
+    found = {name: item_codes(data.train.item, codes, data.items + 1) for name, codes in data.train.categories.items()}
+    return {name: of_item for name, of_item in found.items() if of_item is not None}
 
 
 def fit_systems(data: FitData) -> Model:
@@ -91,11 +86,9 @@ def _by_system_and_size(model: Model, membership: np.ndarray, per_product: np.nd
 def _describe_systems(model: Model, membership: np.ndarray, rows: Rows, shopper: np.ndarray | None) -> Model:
     """Each system's share of sales and of listings in each size, its levels, and its items' attributes."""
     grid, sold = model["grid"], np.bincount(rows.product, minlength=len(model["sizes"]))
-    shares, listings = (
-        (counts := _by_system_and_size(model, membership, own) + _SHARE_PRIOR) / counts.sum(axis=1, keepdims=True)
-        for own in (sold, sold > 0)
-    )
-    sales = _by_system_and_size(model, membership, sold) + 1e-9
+    sales, listed = (_by_system_and_size(model, membership, own) for own in (sold, sold > 0))
+    shares, listings = (own / own.sum(axis=1, keepdims=True) for own in (sales + _SHARE_PRIOR, listed + _SHARE_PRIOR))
+    sales += 1e-9
     centre, stretch = _match_shoppers(model, membership, rows, shopper)
     levels, slopes = np.empty(shares.shape, np.float32), np.empty(len(shares), np.float32)
     for system, own in enumerate(sales / sales.sum(axis=1, keepdims=True)):

@@ -24,11 +24,11 @@ _TELL_SHOPPERS = {
 FLAGS = tuple(_TELL_SHOPPERS)[:3]
 
 
-def count_articles(transactions: Transactions, rows: np.ndarray | slice = slice(None)) -> Model:
+def count_articles(transactions: Transactions) -> Model:
     """Each item's rows by label, and the same with each customer's repeats counted once."""
-    purchases, label = transactions.purchases, transactions.label[rows]
-    item, items = purchases.item.codes[rows], len(purchases.item.values)
-    first = ~pd.Series(purchases.pair[rows] * (RETURNED + 1) + label).duplicated().to_numpy()
+    purchases, label = transactions.purchases, transactions.label
+    item, items = purchases.item.codes, len(purchases.item.values)
+    first = ~pd.Series(purchases.pair * (RETURNED + 1) + label).duplicated().to_numpy()
     counts, distinct = (
         np.bincount(label[own].astype(np.int64) * items + item[own], minlength=(RETURNED + 1) * items).reshape(
             -1, items

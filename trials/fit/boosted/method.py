@@ -9,24 +9,18 @@ from trials.fit.boosted.effects import to_odds
 from trials.fit.boosted.expected_size import body_size
 from trials.fit.boosted.features import named_features, ridge_scores
 from trials.fit.boosted.network import network_odds
+from trials.fit.boosted.sides import SideBoosters, corrections, side_examples
 from trials.fit.logistic import softmax
 from trials.fit.method import FitMethod
-from trials.fit.paper import FIT, LARGE, SMALL
 from trials.fit.rows import Rows
-from trials.numerics import forest, trees
+from trials.numerics import trees
 from trials.numerics.trees import as_matrix
 from trials.settings import MethodSpec
 
-_SIDES = {"small_trees": SMALL, "large_trees": LARGE}
-
 
 def _examples(parent: Model) -> dict[str, Any]:
-    features, labels = parent["training.features"], parent["training.labels"]
-    examples = {}
-    for (name, label), start in zip(_SIDES.items(), to_odds(ridge_scores(features)), strict=True):
-        rows = (labels == label) | (labels == FIT)
-        examples[name] = trees.dataset(features[rows], labels[rows] == label, init_score=start[rows])
-    return examples
+    features = parent["training.features"]
+    return side_examples(features, parent["training.labels"], to_odds(ridge_scores(features)))
 
 
 def _validation_odds(parent: Model) -> np.ndarray:
@@ -34,11 +28,7 @@ def _validation_odds(parent: Model) -> np.ndarray:
 
 
 class Boosted(FitMethod):
-    """A step is a boosting round. network_share: the network's weight in the log odds. The rest are LightGBM's.
-
-    Small and large are each boosted against fit alone. The two log odds are a softmax's, from two trees
-    a round instead of three.
-    """
+    """A step is a boosting round. network_share: the network's weight in the log odds. The rest are LightGBM's."""
 
     step_name = "boosting rounds"
 
@@ -49,21 +39,15 @@ class Boosted(FitMethod):
         spec.require(**trees.SPACE, network_share=(0, 1))
 
     def setup(self) -> None:
-        self.boosters = {
-            name: trees.start(examples, self.params, self.seed, objective="binary", extra_trees=True)
-            for name, examples in self.parent.once(_examples).items()
-        }
-        self.rounds = 0
+        self.boosters = SideBoosters(self.parent.once(_examples), self.params, self.seed)
 
     def train(self, steps: int) -> None:
-        for booster in self.boosters.values():
-            trees.grow(booster, steps - self.rounds)
-        self.rounds = steps
+        self.boosters.grow(steps)
 
     def model(self) -> Model:
         ridge = self.parent.without("training.")
         ridge["network_share"] = np.array(self.params["network_share"], np.float32)
-        return ridge | {name: trees.dump(booster) for name, booster in self.boosters.items()}
+        return ridge | self.boosters.model()
 
     def predict_validation(self) -> np.ndarray:
         return _classify(self.model(), self.parent["training.valid"], self.parent.once(_validation_odds))
@@ -75,5 +59,5 @@ class Boosted(FitMethod):
 
 
 def _classify(model: Model, features: np.ndarray, from_network: np.ndarray) -> np.ndarray:
-    boosted = to_odds(ridge_scores(features)) + np.stack([forest.predict(model[name], features) for name in _SIDES])
+    boosted = to_odds(ridge_scores(features)) + corrections(model, features)
     return softmax(boosted + model["network_share"] * (from_network - boosted))

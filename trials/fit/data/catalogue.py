@@ -74,9 +74,8 @@ class Catalogue:
     def updated(self, newer: Catalogue) -> Catalogue:
         """With the newer catalogue's sizes and attributes for each item that it lists."""
         stays = self.item.ids_in(newer.item.values) == BLANK
-        item = Text.of(pa.concat_arrays([self.item.take(stays).to_arrow(), newer.item.to_arrow()]))
-        size = Text.of(pa.concat_arrays([self.size.take(stays).to_arrow(), newer.size.to_arrow()]))
-        ids = Text(np.arange(len(item.values), dtype=np.int32), item.values)
+        item, size = self.item.take(stays).followed_by(newer.item), self.size.take(stays).followed_by(newer.size)
+        ids = Text.each(item.values)
         names = {*self.attributes, *newer.attributes}
         return Catalogue(
             item, size, {name: newer.describe(ids, name).or_else(self.describe(ids, name)) for name in names}
@@ -89,12 +88,16 @@ class Catalogue:
         return self.attributes[attribute].at(items.ids_in(self.item.values))
 
 
+def item_codes(item: np.ndarray, codes: np.ndarray, items: int) -> np.ndarray | None:
+    """Each item's code in a column; None if it varies within items, as stock or an occasion does."""
+    of_item, given = np.full(items, BLANK, np.int32), (codes != BLANK) & (item != BLANK)
+    of_item[item[given]] = codes[given]
+    return of_item if given.any() and np.mean(of_item[item[given]] == codes[given]) >= _MOSTLY else None
+
+
 def _per_item(item: Text, column: Text) -> Text | None:
-    """Each item's value; None if the column varies within items, as stock does, or names each one."""
-    given = (column.codes != BLANK) & (item.codes != BLANK)
-    codes = np.full(len(item.values), BLANK, np.int32)
-    codes[item.codes[given]] = column.codes[given]
-    is_name = len(codes) >= _FEWEST_TO_JUDGE and len(np.unique(codes)) > len(codes) / 2
-    if not given.any() or is_name or np.mean(codes[item.codes[given]] == column.codes[given]) < _MOSTLY:
+    """Each item's value; None if the column varies within items, or names each one."""
+    if (codes := item_codes(item.codes, column.codes, len(item.values))) is None:
         return None
-    return Text(codes, column.values)
+    is_name = len(codes) >= _FEWEST_TO_JUDGE and len(np.unique(codes)) > len(codes) / 2
+    return None if is_name else Text(codes, column.values)

@@ -85,7 +85,7 @@ class Encoder:
         """The scale of each of the catalogue's items: training's, or else that of its listed sizes."""
         assert self.catalogue
         ids = self.catalogue.item.values
-        trained = self.item_scales.at(Text(np.arange(len(ids), dtype=np.int32), ids).ids_in(self.items.known))
+        trained = self.item_scales.at(Text.each(ids).ids_in(self.items.known))
         return trained.or_else(self.scales.of_items(self.catalogue.item, self.catalogue.size))
 
     def read(self, source: Path | pd.DataFrame, required: Sequence[str]) -> tuple[Purchases, Rows, pd.DataFrame]:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from trials.errors import InputError, some
@@ -229,7 +228,7 @@ def _order_sizes(
     if catalogue:  # sizes that were never sold show an item's scale too
         listed = Text(catalogue.item.ids_in(items.values), items.values)
         items = Text(np.append(items.codes, listed.codes), items.values)
-        sizes = Text.of(pa.concat_arrays([sizes.to_arrow(), catalogue.size.to_arrow()]))
+        sizes = sizes.followed_by(catalogue.size)
     scale = Scales(settings).of_items(items, sizes).at(every_item.codes)
     unordered = usable & (scale.codes == BLANK)
     if count := int(np.count_nonzero(unordered)):

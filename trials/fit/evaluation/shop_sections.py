@@ -2,10 +2,10 @@
 
 import pandas as pd
 
+from trials.fit.advice.verdicts import FLAGS
 from trials.presenting.drawing import COLOURS, Grid, Picture, Section, plot
 from trials.presenting.results import Results
 
-_FLAGS = ("runs small", "runs large", "inconsistent")
 _FEWEST_IN_A_BAND = 30
 
 
@@ -20,7 +20,7 @@ def _articles(results: Results) -> list[Section]:
     count = counts.set_index("verdict")["count"]
     flagged = ", ".join(
         f"{count.get(flag, 0):,} {words}"
-        for flag, words in zip(_FLAGS, ("run small", "run large", "are inconsistent"), strict=True)
+        for flag, words in zip(FLAGS, ("run small", "run large", "are inconsistent"), strict=True)
     )
     finding = f"Of {count.sum():,} articles, {flagged}; {count.get('too few', 0):,} have too little evidence to judge."
     columns = ["rows", "small", "large", *(["returned"] if worst["returned"].any() else [])]

@@ -17,9 +17,9 @@ _DIVERGED = 1e12  # squares of larger terms overflow float32
 _PENALTIES = ("customer_l2", "customer_factor_l2", "item_l2", "item_factor_l2", "item_slope_l2", "product_l2")
 
 
-def _probes(data: FitData, share: float) -> dict[str, tuple[Rows, np.ndarray]]:
+def _probes(data: FitData, positions: np.ndarray) -> dict[str, tuple[Rows, np.ndarray]]:
     """The rows, with their labels, whose representation a trial needs: of all customers, and of the sample's."""
-    positions, sampled = hold_out(data, share)[1], sampled_customers(data)
+    sampled = sampled_customers(data)
     probes = {
         "classifier": (data.train.take(positions), data.labels[positions]),
         "valid": (data.valid, data.valid_labels),
@@ -73,8 +73,8 @@ class Factorization(FitMethod):
 
     def setup(self) -> None:
         data, count, share = self.data, self.params["shards"], float(self.params["held_out"])
-        self.probes = data.once(lambda data: _probes(data, share))
-        trained = data.once(lambda data: hold_out(data, share))[0]
+        trained, self.held = data.once(lambda data: hold_out(data, share))
+        self.probes = data.once(lambda data: _probes(data, self.held), variant=share)
         parts = divide(data, trained, {name: rows for name, (rows, _) in self.probes.items()}, count)
         self.shards = self.workers.keep(f"{data.key}/{count}/{share}", Shard, parts)
         self.slices = self.shards.call("start", self.params, self.multiplicative, self.seed)
@@ -127,9 +127,8 @@ class Factorization(FitMethod):
 
     def handover(self) -> Model:
         """The model, and the positions of the training rows that prototypes may be taken from."""
-        candidates = hold_out(self.data, self.params["held_out"])[1]
-        every_row = np.arange(len(self.data.labels))
-        return self.model() | {"training.candidates": candidates if self.params["held_out"] else every_row}
+        candidates = self.held if self.params["held_out"] else np.arange(len(self.data.labels))
+        return self.model() | {"training.candidates": candidates}
 
     @classmethod
     def predict(cls, model: Model, rows: Rows) -> np.ndarray:

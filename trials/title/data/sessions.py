@@ -85,7 +85,10 @@ class Sessions:
 
     def without(self, hidden: np.ndarray) -> Sessions:
         """Leave out the views of the products for which `hidden` is true."""
-        stays = ~hidden[self.viewed]
+        return self.keeping(~hidden[self.viewed])
+
+    def keeping(self, stays: np.ndarray) -> Sessions:
+        """Only the views for which `stays` is true."""
         return Sessions(ragged.starts(stays)[self.start], self.viewed[stays], self.locale)
 
     def filled(self, fallback: np.ndarray) -> Sessions:

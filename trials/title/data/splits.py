@@ -5,7 +5,6 @@ import pandas as pd
 
 from trials.contract import Split
 from trials.errors import InputError
-from trials.numerics import ragged
 from trials.title.data.sessions import Sessions
 from trials.title.data.shop import Shop
 
@@ -94,4 +93,4 @@ def hidden_products(shop: Shop, split: Split) -> np.ndarray | None:
 def without_own_answers(shop: Shop, sessions: Sessions) -> Sessions:
     """The shop's sessions without their views of the title that they end in, as no session views a new product."""
     stays = shop.catalogue.title[sessions.viewed] != np.repeat(shop.reference, np.diff(sessions.start))
-    return Sessions(ragged.starts(stays)[sessions.start], sessions.viewed[stays], sessions.locale).filled(shop.fallback)
+    return sessions.keeping(stays).filled(shop.fallback)
